@@ -1,0 +1,109 @@
+"""Reading and writing tables as text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from jastrow.errors import JastrowError, unknown
+from jastrow.files import atomic
+
+SEPARATORS = ",;\t| "
+HEADER_WITHIN = 100
+
+
+def _spelling(name: object) -> str:
+    return re.sub(r"[\s_-]+", " ", str(name).strip().casefold())
+
+
+def find_columns(header: Sequence[object], wanted: Iterable[str], source: str) -> dict[str, int]:
+    """The position of each wanted column. An exact name wins; else letter case and spacing are ignored."""
+    found = {}
+    for name in wanted:
+        places = [i for i, cell in enumerate(header) if str(cell).strip() == name]
+        places = places or [i for i, cell in enumerate(header) if _spelling(cell) == _spelling(name)]
+        if not places:
+            raise JastrowError(f"{source}: {unknown('column', name, (c for c in header if str(c).strip()))}")
+        if len(places) > 1:
+            raise JastrowError(f"{source} has {len(places)} columns called {name!r}. Rename all but one.")
+        found[name] = places[0]
+    return found
+
+
+def find_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tuple[int, int]:
+    """The first row that names the most wanted columns, below any title, and how many it names."""
+    names = {_spelling(name) for name in wanted}
+    scores = [len(names & {_spelling(cell) for cell in row}) for row in rows[:HEADER_WITHIN]] or [0]
+    if max(scores) == 0:
+        return max(range(len(rows[:5])), key=lambda i: sum(cell != "" for cell in rows[i]), default=0), 0
+    return scores.index(max(scores)), max(scores)
+
+
+def read_delimited(
+    path: Path, columns: Sequence[str], *, others: bool = False, encoding: str = "utf-8-sig"
+) -> pd.DataFrame:
+    """The named columns as stripped text, indexed by line number; with `others`, the remaining ones too.
+
+    The header is the row that names the columns, and the separator the one that reveals it.
+    """
+    try:
+        text = path.read_text(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise JastrowError(
+            f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, or set "
+            "the option `encoding`: cp1252 for Excel's plain CSV, utf-16 for its Unicode text."
+        ) from None
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    start = text[:2_000_000]
+
+    def rank(separator: str) -> tuple[int, int]:
+        rows = list(islice(csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
+        line, score = find_header(rows, columns)
+        return score, len(rows[line]) if rows and separator != " " else 1
+
+    separator = max(SEPARATORS, key=rank)
+    lines = (match.group() for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    top = list(islice(csv.reader(io.StringIO(start), reader.dialect), HEADER_WITHIN))
+    if not any(top):
+        raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
+    header = next(islice(reader, find_header(top, columns)[0], None))
+    places = find_columns(header, columns, path.name)
+    if others:
+        rest = [cell.strip() for i, cell in enumerate(header) if cell.strip() and i not in places.values()]
+        places |= find_columns(header, rest, path.name)
+    width = max(i for i, cell in enumerate(header) if cell.strip()) + 1
+    cells: dict[str, list[str]] = {name: [] for name in places}
+    numbers, shared = [], dict[str, str]()
+    for row in reader:
+        if row == header or not "".join(row).strip() or (row[0].startswith("#") and len(row) < width):
+            continue
+        if "".join(row[len(header) :]).strip():
+            raise JastrowError(
+                f"{path.name}, line {reader.line_num}: {len(row)} cells under {len(header)} column names. "
+                f"Put quotes around any cell that contains {separator!r}."
+            )
+        if len(row) < width and any("\n" in cell for cell in row):
+            raise JastrowError(f"{path.name}: a quote that opens before line {reader.line_num} is never closed. Close it.")
+        numbers.append(reader.line_num)
+        for name, i in places.items():
+            cell = row[i].strip() if i < len(row) else ""
+            cells[name].append(shared.setdefault(cell, cell))
+    return pd.DataFrame(cells, index=numbers, dtype=object)
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
+    if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"[+-]?[\d.]+", cell):
+        return "'" + cell
+    return cell
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_as_text))
+    with atomic(path) as temporary:
+        safe.rename(columns=_as_text).to_csv(temporary, index=False)

@@ -1,0 +1,247 @@
+"""Carries out one step at a time: finds what is cached, hands out the rest, and writes the result."""
+
+import logging
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import xarray as xr
+
+from jastrow import datasets
+from jastrow.cache import Cache, peek, why
+from jastrow.combining import combine, concatenate, stack, struck
+from jastrow.component import Component, Learner
+from jastrow.errors import DiskFull, JastrowError, explain
+from jastrow.keys import describe, digest, hash_value
+from jastrow.options import Ref
+from jastrow.rendering import Drawing
+from jastrow.stamps import inherit, origin, stamp
+from jastrow.store import load, save
+from jastrow.study import Step, Study
+from jastrow.tasks import Task, opened
+from jastrow.workers import Workers
+
+log = logging.getLogger("jastrow")
+
+
+class Pending(Exception):
+    """Ends a step of a dry run that has work to do."""
+
+
+@dataclass
+class Outcome:
+    """What became of a step."""
+
+    component: Any = None
+    """With its inputs bound to files."""
+    ref: Ref | None = None
+    """Its result, if it has one."""
+    training: Ref | None = None
+    units: list[Any] = field(default_factory=list)
+    """The parts of an observer that are ready to be probed."""
+    state: str = "cached"
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Execution:
+    study: Study
+    cache: Cache
+    workers: Workers | None
+    """None in a dry run."""
+    redo: Collection[str] = ()
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+    def perform(self, step: Step, outcome: Outcome) -> None:
+        inputs = {key: self._bind(getattr(step.component, key)) for key in step.component.input_kinds()}
+        outcome.component = step.component.replace(**{k: ref for k, ref in inputs.items() if getattr(step.component, k) is not None})
+        getattr(self, f"_{step.section}")(step, outcome)
+
+    def _bind(self, source: Any) -> Ref | None:
+        """The file and digest behind a step's name, a user's file or a dataset in memory."""
+        if isinstance(source, xr.Dataset):
+            key = digest(source)
+            if not self.cache.result(key).exists():
+                save(source, self.cache.result(key))
+            return Ref("a dataset", self.cache.result(key), key)
+        if source is not None and source.path:
+            return Ref(source.name, source.path, digest(load(source.path)))
+        return source and self.outcomes[source.name].ref
+
+    def _bound(self, sources: Sequence[Ref]) -> list[Ref]:
+        return [ref for source in sources if (ref := self._bind(source))]
+
+    def _announce(self, name: str, outcome: Outcome, work: str, parts: dict[str, Any]) -> Workers:
+        reason = "asked to redo" if name in self.redo else why(self.cache.recall(name), parts)
+        if self.workers is None:
+            outcome.state = f"would run {work} ({reason})"
+            raise Pending
+        outcome.state = "ran"
+        log.info("%s: running %s (%s)", name, work, reason)
+        return self.workers
+
+    def _parts(self, component: Component, tasks: Sequence[Task] = (), **inputs: Any) -> dict[str, Any]:
+        """A step's dependencies, for the log."""
+        parts = {f"option {key}": value for key, value in component.options(self.study.base).items()} | inputs
+        for key in component.input_kinds():
+            parts[f"input {key}"] = getattr(getattr(component, key), "digest", None)
+        parts["code"] = sorted({task.facts["code"] for task in tasks})
+        parts["files or weights"] = sorted({hash_value(task.facts["sources"]) for task in tasks})
+        return {name: hash_value(value) for name, value in parts.items()}
+
+    def _stimuli(self, step: Step, outcome: Outcome) -> None:
+        stimulus, path, shards = outcome.component, self.cache.outputs[step.id], self.cache.shards(step.id)
+        recipe, before = describe(stimulus, self.study.base, stimulus.design_only), self.cache.recall(step.id)
+        if step.id in self.redo and self.workers:
+            shutil.rmtree(shards, ignore_errors=True)
+        drawing = Drawing(stimulus, recipe, shards)
+        if before.get("intact") and step.id not in self.redo:
+            drawing.reuse(path, before["keys"], before["codes"])
+        parts = self._parts(stimulus) | {name: hash_value(recipe[name]) for name in ("code", "files or weights")}
+        if len(missing := drawing.missing()):
+            if stimulus.costly and step.id not in self.redo:
+                self._protect(step, set(missing["stimulus"]))
+            if before.get("intact") and before["parts"] == parts and step.id not in self.redo:
+                parts = parts | {"files or design": ""}
+            workers = self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts)
+            parts.pop("files or design", None)
+            drawing.draw(workers, step.id)
+        if set(drawing.codes()) != {drawing.code}:
+            outcome.notes.append(f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again.")
+        if outcome.state == "ran" or not before.get("intact") or (before["keys"], before["parts"]) != (drawing.keys, parts):
+            if outcome.state != "ran":
+                self._announce(step.id, outcome, "from cached images", parts)
+            facts = origin(stimulus, self.study.base) | {"sources": recipe["files or weights"]}
+            before["digest"] = drawing.assemble(path, stamp(xr.Dataset(), **facts).attrs)
+            self.cache.remember(step.id, parts=parts, digest=before["digest"], keys=drawing.keys, codes=drawing.codes())
+            if not stimulus.costly:
+                shutil.rmtree(shards, ignore_errors=True)
+        outcome.ref = Ref(step.id, path, before["digest"])
+
+    def _protect(self, step: Step, ids: set[str]) -> None:
+        """People cannot be shown an image again, so one that they answered is never redrawn unasked."""
+        for other in self.study.steps.values():
+            if Ref(step.id) in other.stimuli and other.section == "observers" and self.cache.recall(other.id).get("intact"):
+                trials = datasets.trials(load(self.cache.outputs[other.id]))
+                if seen := ids & set(trials[trials["human"]].get("stimulus", [])):
+                    raise JastrowError(
+                        f"People in [{other.id}] have answered {len(seen)} images that would now be drawn again. "
+                        f"Restore the options, use another --out, or confirm with `--redo {step.name}`."
+                    )
+
+    def _task(self, action: str, component: Any, label: str, ignore: Sequence[str] = (), **inputs: Any) -> Task:
+        recipe = describe(component, self.study.base, ignore)
+        facts = {"code": recipe["code"], "sources": recipe["files or weights"]}
+        recipe |= {f"input {name}": value for name, value in inputs.items()}
+        facts["inputs"] = {name.removeprefix("input "): v for name, v in recipe.items() if name.startswith("input ")}
+        key = hash_value([action, recipe | {"code": ""} if action == "train" and component.costly else recipe])
+        return Task(action, component, self.cache.result(key), label, base=self.study.base, facts=facts)
+
+    def _do(self, name: str, outcome: Outcome, tasks: list[Task], parts: dict[str, Any]) -> list[Task]:
+        """Run the tasks that have no result yet, and return those that have one now."""
+        redo = name in self.redo
+        todo = [task for task in tasks if redo or not peek(task.out)]
+        failed = set()
+        if todo:
+            workers = self._announce(name, outcome, f"{len(todo)} of {len(tasks)} tasks", parts)
+            for task in todo if redo else []:
+                task.out.unlink(missing_ok=True)
+                shutil.rmtree(task.folder, ignore_errors=True)
+            for task, failure in workers(todo, name):
+                if failure:
+                    failed.add(task.label)
+                    self._fail(outcome, task.label, failure)
+        return [task for task in tasks if task.label not in failed]
+
+    def _fail(self, outcome: Outcome, label: str, failure: str) -> None:
+        message = f"{label}: {failure}" if label else failure
+        if message not in outcome.failures:
+            outcome.failures.append(message)
+
+    def _write(
+        self, name: str, outcome: Outcome, tasks: list[Task], parts: dict[str, Any], join: Callable[..., xr.Dataset]
+    ) -> Ref | None:
+        """Do the tasks, and join their results into the step's file unless it is up to date."""
+        if not (tasks := self._do(name, outcome, tasks, parts)):
+            return None
+        key = hash_value([[(task.out.name, peek(task.out)["digest"]) for task in tasks], parts])
+        before = self.cache.recall(name)
+        if not before.get("intact") or before["key"] != key:
+            if outcome.state != "ran":
+                self._announce(name, outcome, "from cached results", parts)
+            result = join([load(task.out) for task in tasks], tasks)
+            facts = origin(outcome.component, self.study.base)
+            before["digest"] = digest(result)
+            save(stamp(result, component=facts["component"], options=facts["options"], digest=before["digest"]), self.cache.outputs[name])
+            self.cache.remember(name, parts=parts, key=key, digest=before["digest"])
+        return Ref(name, self.cache.outputs[name], before["digest"])
+
+    def _units(self, step: Step, outcome: Outcome) -> list[tuple[str, Any]]:
+        """An observer's parts with their labels, trained where they learn. One that fails is left out."""
+        units, ready = outcome.component.split(), []
+        for unit in units:
+            own = [str(v) for k, v in unit.options(self.study.base).items() if getattr(unit, k) != getattr(outcome.component, k)]
+            label = " ".join(own).translate(str.maketrans("", "", "[]'"))
+            try:
+                if self.workers is None and unit.downloads():
+                    outcome.state = "would run"
+                    raise Pending
+                unit.fingerprint()
+                ready.append((label, unit))
+            except (Pending, DiskFull):
+                raise
+            except Exception as error:
+                self._fail(outcome, label, explain(error))
+        if not isinstance(outcome.component, Learner) or outcome.component.trained is not None:
+            return ready
+        name = f"training.{step.name}"
+        tasks = [self._task("train", unit, label, unit.answers_only) for label, unit in ready]
+        parts = self._parts(outcome.component, tasks)
+        parts = {key: value for key, value in parts.items() if key.removeprefix("option ") not in outcome.component.answers_only}
+        outcome.training = self._write(name, outcome, tasks, parts, lambda results, _: stack(results))
+        done = [(task, facts) for task in tasks if (facts := peek(task.out))]
+        if any(facts["code"] != task.facts["code"] for task, facts in done):
+            outcome.notes.append(f"Its weights were trained by earlier code, and were kept. `--redo {step.name}` trains again.")
+        return [(task.label, task.component.replace(trained=Ref(name, task.out, facts["digest"]))) for task, facts in done]
+
+    def _observers(self, step: Step, outcome: Outcome) -> None:
+        units, sets, tasks = self._units(step, outcome), self._bound(step.stimuli), []
+        for label, unit in units:
+            for stimuli in sets or [None]:
+                tasks.append(self._task("observe", unit, label, stimuli=stimuli and stimuli.digest))
+                tasks[-1].stimuli = stimuli and stimuli.path
+        names = {ref.path: ref.name.removeprefix("stimuli.") for ref in sets}
+
+        def join(results: list[xr.Dataset], tasks: list[Task]) -> xr.Dataset:
+            frames = []
+            for path, name in names.items() if names else [(None, "")]:
+                frame = datasets.trials(combine(r for r, task in zip(results, tasks, strict=True) if task.stimuli == path))
+                frames.append(frame.assign(set=name) if len(names) > 1 else frame)
+            frame = concatenate(frames)
+            frame["excluded"] = frame["excluded"].where(frame["excluded"] != "", struck(frame, self.study.strike))
+            return inherit(datasets.responses(frame), results)
+
+        shown = {"input stimuli": [(ref.name, ref.digest) for ref in sets], "strike": self.study.strike}
+        outcome.ref = self._write(step.id, outcome, tasks, self._parts(outcome.component, tasks, **shown), join)
+        answered = {task.label for task in tasks if task.out.exists()}
+        outcome.units = [(label or step.name, unit) for label, unit in units if label in answered]
+
+    def _fits(self, step: Step, outcome: Outcome) -> None:
+        refs = self._bound(step.observers)
+        task = self._task("fit", outcome.component, "", responses=[ref.digest for ref in refs])
+        task.responses = [ref.path for ref in refs if ref.path]
+        parts = self._parts(outcome.component, [task], **{"input responses": [ref.digest for ref in refs]})
+        outcome.ref = self._write(step.id, outcome, [task], parts, lambda results, _: results[0])
+
+    def _probes(self, step: Step, outcome: Outcome) -> None:
+        (stimuli,), tasks, seen = self._bound(step.stimuli), [], []
+        for label, unit in (pair for ref in step.observers for pair in self.outcomes[ref.name].units):
+            seen.append(hash_value(describe(unit, self.study.base, unit.answers_only)))
+            for probe in outcome.component.split(unit):
+                task = self._task("probe", probe, label, stimuli=stimuli.digest, observer=seen[-1], strike=self.study.strike)
+                task.stimuli, task.observer, task.strike = stimuli.path, unit, self.study.strike
+                tasks.append(task)
+        parts = self._parts(outcome.component, tasks, **{"input stimuli": stimuli.digest, "input observers": seen, "strike": self.study.strike})
+        outcome.ref = self._write(step.id, outcome, tasks, parts, lambda results, _: opened(outcome.component).merge(results))

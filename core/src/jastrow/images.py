@@ -1,0 +1,88 @@
+"""Reading stimuli's pixels batch by batch, so that memory does not grow with their number."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jastrow.errors import JastrowError
+from jastrow.files import atomic
+from jastrow.scratch import progress, task_folder
+from jastrow.store import LOCK
+
+
+def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | slice) -> np.ndarray:
+    """Some images, as uint8 (image, y, x, 3). Safe to call from any thread."""
+    with LOCK:
+        try:
+            return np.asarray(stimuli["image"].variable[positions].values)
+        except (OSError, RuntimeError) as error:
+            raise JastrowError(f"The stimuli file is damaged or gone ({error}). Restore it, or make it again.") from None
+
+
+def stream(stimuli: xr.Dataset) -> Iterator[np.ndarray]:
+    size = max(1, 2**23 // int(np.prod(stimuli["image"].shape[1:])))
+    for start in range(0, stimuli.sizes["stimulus"], size):
+        yield read_images(stimuli, slice(start, start + size))
+
+
+def hash_image(image: np.ndarray) -> str:
+    digest = hashlib.sha256(str(image.shape).encode())
+    digest.update(np.ascontiguousarray(image).data)
+    return digest.hexdigest()[:16]
+
+
+def image_hashes(stimuli: xr.Dataset) -> list[str]:
+    """Each image's hash, from its pixels: a stored hash would be stale once a user edits them."""
+    return [hash_image(image) for batch in stream(stimuli) for image in batch]
+
+
+def map_batches(
+    stimuli: xr.Dataset,
+    function: Callable[[Any], Mapping[str, np.ndarray]],
+    label: str,
+    *,
+    size: int = 8,
+    prepare: Callable[[np.ndarray], Any] = lambda images: images,
+) -> dict[str, np.ndarray]:
+    """Apply `function` to all images and join the arrays it returns, each with one row for each image.
+
+    The next batch is read and put through `prepare` in a thread meanwhile. In a run each batch's result is
+    saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
+    """
+    count, ids, folder = stimuli.sizes["stimulus"], stimuli["stimulus"].values, task_folder.get()
+    starts = range(0, count, size)
+
+    def checkpoint(start: int) -> Path | None:
+        name = hashlib.sha256(repr((label, list(ids[start : start + size]))).encode()).hexdigest()[:32]
+        return folder and folder / f"{name}.npz"
+
+    def fetch(start: int) -> Any:
+        return prepare(read_images(stimuli, slice(start, start + size)))
+
+    missing = [start for start in starts if not ((path := checkpoint(start)) and path.exists())]
+    following = dict(zip(missing, [*missing[1:], None], strict=False))
+    results: dict[str, np.ndarray] = {}
+    with ThreadPoolExecutor(1) as reader:
+        pending = {start: reader.submit(fetch, start) for start in missing[:1]}
+        for start in progress(starts, label):
+            path = checkpoint(start)
+            if start in pending:
+                if (after := following[start]) is not None:
+                    pending[after] = reader.submit(fetch, after)
+                batch = dict(function(pending.pop(start).result()))
+                if path:
+                    with atomic(path) as temporary, temporary.open("wb") as file:
+                        np.savez(file, np.array(list(batch)), *batch.values())
+            else:
+                with np.load(str(path)) as saved:
+                    batch = {str(name): saved[f"arr_{i}"] for i, name in enumerate(saved["arr_0"], 1)}
+            for name, values in batch.items():
+                if name not in results:
+                    results[name] = np.empty((count, *values.shape[1:]), values.dtype)
+                results[name][start : start + size] = values
+    return results

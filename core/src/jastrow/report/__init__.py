@@ -1,0 +1,1 @@
+"""The report: what components offer for it, and how the core arranges that."""

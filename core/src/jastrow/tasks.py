@@ -1,0 +1,96 @@
+"""Units of work. They take and give paths, so any process that sees the same disk can do them."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jastrow import datasets, scratch
+from jastrow.combining import combine, struck
+from jastrow.component import Component
+from jastrow.errors import DiskFull, JastrowError, explain, is_disk_full
+from jastrow.files import atomic
+from jastrow.keys import digest
+from jastrow.options import Ref
+from jastrow.stamps import origin, stamp
+from jastrow.store import load, save
+
+C = TypeVar("C", bound=Component)
+
+
+def opened(component: C) -> C:
+    """The component with its inputs loaded."""
+    refs = {key: ref for key in component.input_kinds() if isinstance(ref := getattr(component, key), Ref)}
+    return component.replace(**{key: ref.path for key, ref in refs.items()}) if refs else component
+
+
+@dataclass
+class Task:
+    action: str
+    """The method to call: render, train, observe, fit or probe."""
+    component: Any
+    out: Path
+    label: str = ""
+    stimuli: Path | None = None
+    responses: list[Path] = field(default_factory=list)
+    observer: Component | None = None
+    rows: pd.DataFrame | None = None
+    strike: dict[str, Any] = field(default_factory=dict)
+    base: Path | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.out.with_suffix(".work")
+
+    def __call__(self) -> str:
+        """Do the work. Returns why it failed, or ""."""
+        token = scratch.task_folder.set(self.folder)
+        try:
+            self._render() if self.action == "render" else self._compute()
+        except Exception as error:
+            if is_disk_full(error):
+                raise DiskFull(explain(error)) from None
+            if os.environ.get("JASTROW_DEBUG"):
+                raise
+            return explain(error)
+        finally:
+            scratch.task_folder.reset(token)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return ""
+
+    def _render(self) -> None:
+        assert self.rows is not None
+        pixels = render(opened(self.component), self.rows.drop(columns="_key"))
+        with atomic(self.out) as temporary, temporary.open("wb") as file:
+            np.savez(file, keys=np.array(self.rows["_key"], "S"), code=self.facts["code"], pixels=pixels)
+
+    def _compute(self) -> None:
+        scratch.held.clear()
+        component = opened(self.component)
+        stimuli = load(self.stimuli) if self.stimuli else None
+        result: xr.Dataset
+        if self.action == "train":
+            result = component.train(component.training, component.target)
+        elif self.action == "observe":
+            result = combine(component.observe(stimuli), stimuli)
+        elif self.action == "fit":
+            result = component.fit(combine(load(path) for path in self.responses))
+        else:
+            assert stimuli is not None and self.observer is not None
+            kept = struck(datasets.factors(stimuli).reset_index(), self.strike) == ""
+            result = component.probe(opened(self.observer), stimuli if kept.all() else stimuli.isel(stimulus=kept))
+        datasets.check(result, "table")
+        save(stamp(result, **origin(component, self.base), **self.facts, digest=digest(result)), self.out)
+
+
+def render(stimulus: Any, rows: pd.DataFrame) -> np.ndarray:
+    pixels = np.asarray(stimulus.render(rows.reset_index(drop=True)))
+    if pixels.dtype != np.uint8 or pixels.ndim != 4 or pixels.shape[::3] != (len(rows), 3):
+        raise JastrowError(f"`render` must give uint8 of shape ({len(rows)}, y, x, 3); it gave {pixels.dtype} {pixels.shape}.")
+    return pixels

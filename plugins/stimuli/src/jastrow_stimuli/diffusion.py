@@ -1,0 +1,148 @@
+"""Continua between two prompts, after Hu, DuTell, Girshick and Corbett (arXiv:2603.24730)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+import jastrow
+from jastrow import JastrowError, Many, PathOrName
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    import xarray as xr
+
+INSTALL = "pip install './plugins/stimuli[diffusion]'"
+Side = Annotated[int, Field(ge=8, le=4096, multiple_of=8)]
+
+
+class LerpDiffusion(jastrow.Stimulus):
+    """Images between two prompts, from Stable Diffusion with interpolated text embeddings."""
+
+    name: ClassVar[str] = "lerp-diffusion"
+    needs: ClassVar[dict[str, str]] = dict.fromkeys(("torch", "diffusers", "transformers"), INSTALL)
+    costly: ClassVar[bool] = True
+    design_only: ClassVar[tuple[str, ...]] = (
+        *("alpha", "guidance", "seeds", "skip_seeds", "batch", "device", "safety_checker"),
+        "model",  # Its weights are in the key, so a model's folder can move.
+    )
+
+    prompts: tuple[str, str]
+    """The concepts at alpha 0 and at alpha 1."""
+    model: PathOrName = "stable-diffusion-v1-5/stable-diffusion-v1-5"
+    """A hub id or a local diffusers folder: Stable Diffusion 1.x, 2.x or XL."""
+    alpha: Many[float] = (0.3, 0.4, 0.5, 0.6, 0.7)
+    """The second prompt's share of the embedding."""
+    guidance: Many[Annotated[float, Field(ge=1)]] = (2.5, 5.0, 7.5, 10.0, 12.5, 15.0)
+    """Classifier-free guidance scales."""
+    seeds: int = Field(10, ge=1)
+    """Use the seeds 0 to N - 1 of torch's CPU generator. A seed's noise is the same along its continuum."""
+    skip_seeds: Many[int] = ()
+    """Seeds not to draw."""
+    steps: int = Field(60, ge=1, le=1000)
+    """Denoising steps."""
+    size: tuple[Side, Side] | None = None
+    """Width and height. By default the model's own."""
+    batch: int = Field(8, ge=1)
+    """Images at a time. It is halved when memory runs out."""
+    device: str = "auto"
+    """cuda, mps or cpu. `auto` takes the first of these that exists."""
+    precision: Literal["fp32", "fp16", "bf16"] = "fp32"
+    """Half precision is faster on a GPU, and changes the pixels."""
+    safety_checker: bool = True
+    """Run the model's safety checker, if it has one. An image that it flags stops the run."""
+
+    @model_validator(mode="after")
+    def _is_a_continuum(self) -> Self:
+        if self.prompts[0].strip() == self.prompts[1].strip():
+            raise ValueError("the two prompts are the same; give two concepts")
+        if self.seeds * len(self.alpha) * len(self.guidance) > 1_000_000:
+            raise ValueError("the design is over the limit of 1,000,000 stimuli; use fewer seeds")
+        return self
+
+    def design(self) -> pd.DataFrame:
+        import pandas as pd
+
+        seeds = [seed for seed in range(self.seeds) if seed not in self.skip_seeds]
+        rows = [(f"a{a:.10g}-g{g:.10g}-s{s}", a, g, s) for s, g, a in product(seeds, self.guidance, self.alpha)]
+        return pd.DataFrame(rows, columns=["stimulus", "alpha", "guidance", "seed"])
+
+    def batch_size(self) -> int:
+        return self.batch
+
+    def _index(self) -> str | None:
+        """The model's index file, if it is on this machine."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if Path(self.model).is_dir():
+            return str(Path(self.model, "model_index.json"))
+        try:
+            cached = try_to_load_from_cache(self.model, "model_index.json")
+        except ValueError:
+            raise JastrowError(f"{self.model} is neither a diffusers folder nor a hub id. Check the path.") from None
+        return cached if isinstance(cached, str) else None
+
+    def downloads(self) -> list[str]:
+        return [] if self._index() else [f"{self.model} from huggingface.co"]
+
+    def revision(self) -> str | None:
+        """The hub commit that is used; None for a local folder."""
+        from huggingface_hub import hf_hub_download
+
+        if Path(self.model).is_dir():
+            return None
+        try:
+            return Path(self._index() or hf_hub_download(self.model, "model_index.json")).parent.name
+        except JastrowError:
+            raise
+        except Exception as error:
+            raise JastrowError(
+                f"Could not download {self.model} ({type(error).__name__}). Check the name and the connection, "
+                "run `hf auth login` for a gated model, or set `model` to a local diffusers folder."
+            ) from None
+
+    def fingerprint(self) -> Any:
+        if revision := self.revision():
+            return f"{self.model} at {revision}"
+        files = {path.relative_to(self.model): path for path in sorted(Path(self.model).rglob("*")) if path.is_file()}
+        visible = [name for name in files if not any(part.startswith(".") for part in name.parts)]
+        return {name.as_posix(): jastrow.hash_file(files[name]) for name in visible}
+
+    def render(self, rows: pd.DataFrame) -> np.ndarray:
+        from jastrow_stimuli.sampler import Sampler
+
+        return jastrow.kept(repr((self, self.fingerprint())), lambda: Sampler(self)).draw(rows)
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        import numpy as np
+
+        design = jastrow.factors(result).assign(position=np.arange(result.sizes["stimulus"]))
+        seeds = np.sort(design["seed"].unique())[:20]
+        shape = (0.5 * design["alpha"].nunique() + 0.5, 0.5 * len(seeds) + 0.7)
+        figure, axes = jastrow.figure(design["guidance"].nunique(), max(1, int(10 / shape[0])), shape)
+        for ax, (guidance, cells) in zip(axes, design.groupby("guidance"), strict=True):
+            grid = cells.pivot(index="seed", columns="alpha", values="position").loc[seeds]
+            ax.imshow(jastrow.sheet(result, grid.to_numpy(), 100), extent=(-0.5, grid.shape[1] - 0.5, len(grid) - 0.5, -0.5))
+            ax.set_xticks(range(grid.shape[1]), [f"{alpha:g}" for alpha in grid.columns])
+            ax.set_yticks(range(len(grid)), grid.index)
+            ax.set(title=f"guidance {guidance:g}", xlabel="alpha", ylabel="seed")
+        caption = (
+            f'The stimuli, from "{self.prompts[0]}" (alpha 0) towards "{self.prompts[1]}" (alpha 1). '
+            "Each row is one seed, so only the prompt changes along it."
+        )
+        yield jastrow.FigureBlock("contact-sheet", figure, caption)
+
+    def methods(self, result: xr.Dataset) -> str:
+        design, weights = jastrow.factors(result), jastrow.provenance(result).get("sources")
+        model = weights if isinstance(weights, str) else f"the local model {Path(self.model).name}"
+        return (
+            f'We generated {len(design)} images with {model}, interpolating the text embeddings of "{self.prompts[0]}" '
+            f'and "{self.prompts[1]}" at alpha {", ".join(f"{a:g}" for a in self.alpha)}, with guidance scales '
+            f"{', '.join(f'{g:g}' for g in self.guidance)}, {design['seed'].nunique()} seeds and {self.steps} steps "
+            f"of the model's own scheduler, in {self.precision}."
+        )

@@ -1,0 +1,168 @@
+"""The designs of Skye's Oblique Grating: which gratings a study shows."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+import jastrow
+from jastrow import Input, JastrowError, Many, Responses
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    import xarray as xr
+
+Setting = Literal["black-top", "white-top"]
+MOST = 1_000_000
+
+
+class Skye(jastrow.Stimulus):
+    """Skye's Oblique Grating: level bars that look tilted, or bars that really are."""
+
+    name: ClassVar[str] = "skye"
+    design_only: ClassVar[tuple[str, ...]] = (
+        *("series", "hue", "width", "setting", "tilt", "diamonds", "per_level", "test", "levels", "level_step"),
+        *("seed", "people"),
+    )
+
+    series: Literal["illusions", "training", "matches"] = "illusions"
+    """`illusions` crosses the factors below. `training` draws random real tilts. `matches` tilts each bar as
+    `people` set it."""
+    hue: Many[Annotated[float, Field(ge=0, lt=360)]] = tuple(range(0, 360, 30))
+    """The bars' hues, in degrees."""
+    width: Many[Annotated[float, Field(ge=2, le=13)]] = (5, 6, 7, 8, 9, 10)
+    """The side of a diamond's lobe, in pixels."""
+    setting: Many[Setting] = ("black-top", "white-top")
+    """The colour of the first diamond's top lobe, which sets the illusion's direction."""
+    tilt: Many[Annotated[float, Field(ge=-45, le=45)]] = (0,)
+    """Real tilts in degrees: the upper bar turns counter-clockwise and the lower clockwise."""
+    diamonds: Many[Literal["alternating", "neutral", "none"]] | None = None
+    """Only alternating ones cause the illusion. By default `illusions` has those, and the other series none."""
+    bars: int = Field(2, ge=2, le=4, multiple_of=2)
+    """2 (560 x 160 pixels, as the paper's networks saw) or 4 (560 x 320, as its participants did)."""
+    per_level: int = Field(3000, ge=1)
+    """Training: images for each level, split 3:1 into `train` and `validation`."""
+    test: int = Field(1200, ge=0)
+    """Training: further images, in the split `test`."""
+    levels: int = Field(8, ge=2)
+    """Training: the number of levels of tilt. The upper half has `label` 1, the paper's C2."""
+    level_step: float = Field(0.1, gt=0, le=5)
+    """Training: the range of each level, in degrees."""
+    seed: int = Field(0, ge=0)
+    """Training: the seed of the random tilts."""
+    people: Input[Responses] | None = None
+    """Matches: people's adjustments of the illusions."""
+
+    @model_validator(mode="after")
+    def _fits_series(self) -> Self:
+        if (self.series == "matches") != (self.people is not None):
+            raise ValueError("series = 'matches' and `people` go together: give both or neither")
+        unused = {"tilt"} if self.series != "illusions" else {"per_level", "test", "levels", "level_step", "seed"}
+        for option in sorted(unused):
+            if getattr(self, option) != type(self).model_fields[option].default:
+                raise ValueError(f"`{option}` has no effect on the series {self.series!r}; remove it, or change `series`")
+        crossed = math.prod(map(len, (self.hue, self.width, self.setting, self.tilt, self.diamonds or "1")))
+        if max(crossed, self.per_level * self.levels + self.test) > MOST:
+            raise ValueError(f"the design is over the limit of {MOST:,} stimuli; use fewer levels")
+        return self
+
+    def design(self) -> pd.DataFrame:
+        return {"illusions": self._illusions, "training": self._training, "matches": self._matches}[self.series]()
+
+    def _illusions(self) -> pd.DataFrame:
+        import pandas as pd
+
+        rows = []
+        crossed = product(self.diamonds or ["alternating"], self.hue, self.width, self.setting, self.tilt)
+        for diamonds, hue, width, setting, tilt in crossed:
+            illusion = f"h{hue:g}-w{width:g}-{setting}"
+            change = ("" if diamonds == "alternating" else f"-{diamonds}") + (f"-t{tilt:+.10g}" if tilt else "")
+            direction = 1 if setting == "black-top" else -1
+            match = illusion if change else ""
+            rows.append((illusion + change, float(hue), float(width), setting, float(tilt), diamonds, direction, match))
+        return pd.DataFrame(rows, columns="stimulus hue width setting tilt diamonds direction match".split())
+
+    def _training(self) -> pd.DataFrame:
+        import numpy as np
+        import pandas as pd
+
+        parts = []
+        for level in range(1, self.levels + 1):
+            tests = self.test // self.levels + (level <= self.test % self.levels)
+            for stream, count in enumerate([self.per_level, tests]):
+                # A stream for each level, read row by row, so that a larger set begins with the smaller one.
+                draws = np.random.default_rng([self.seed, level, stream]).random((count, 5))
+                number = np.arange(count)
+
+                def pick(values: tuple[object, ...], share: np.ndarray) -> np.ndarray:
+                    return np.array(values)[(share * len(values)).astype(int)]
+
+                hues = np.array(self.hue, float)
+                part = {
+                    "stimulus": [f"{'test' if stream else 'tilted'}{self.seed}-l{level}-{i}" for i in number],
+                    # Every level has the same hues equally often, so hue says nothing of tilt.
+                    "hue": hues[(number + number // len(hues)) % len(hues)],
+                    "width": pick(self.width, draws[:, 0]).astype(float),
+                    "setting": pick(self.setting, draws[:, 1]),
+                    "diamonds": pick(self.diamonds or ("none",), draws[:, 2]),
+                    "tilt": np.sign(draws[:, 3] - 0.5) * (level - draws[:, 4]) * self.level_step,
+                    "level": level,
+                    "label": int(level > self.levels / 2),
+                    "split": "test" if stream else np.where(number % 4 == 3, "validation", "train"),
+                }
+                parts += [pd.DataFrame(part)] if count else []
+        return pd.concat(parts, ignore_index=True)
+
+    def _matches(self) -> pd.DataFrame:
+        import pandas as pd
+
+        assert self.people is not None
+        trials = jastrow.trials(self.people)
+        if absent := {"stimulus", "bar", "hue", "width", "setting"} - set(trials):
+            raise JastrowError(f"`people` must be adjustments of Skye gratings, but has no {', '.join(sorted(absent))}.")
+        trials = trials[(trials["excluded"] == "") & trials["response"].notna()]
+        trials = trials.assign(bar=trials["bar"].astype(int) % self.bars)
+        angles = trials.groupby(["stimulus", "bar", "observer"])["response"].mean().groupby(["stimulus", "bar"]).mean()
+        angles = angles.unstack("bar")
+        if angles.isna().any(axis=None) or angles.shape[1] < 2:
+            raise JastrowError("Some bars have no setting in `people`, so their match cannot be drawn.")
+        cells = trials.groupby("stimulus", sort=False)[["hue", "width", "setting"]].first()
+        angles = angles.loc[cells.index]
+        design = cells.assign(
+            diamonds=(self.diamonds or ["none"])[0],
+            upper_tilt=angles[0],
+            lower_tilt=angles[1],
+            match=cells.index,
+            _tilts=pd.Series([(list(row) * 2)[: self.bars] for row in angles.to_numpy().tolist()], cells.index),
+        )
+        return design.set_axis("match-" + cells.index).rename_axis("stimulus").reset_index()
+
+    def render(self, rows: pd.DataFrame) -> np.ndarray:
+        import numpy as np
+
+        from jastrow_stimuli.grating import draw
+
+        images = []
+        for row in rows.to_dict("records"):
+            tilts = row.get("_tilts") or [row["tilt"], -row["tilt"]] * (self.bars // 2)
+            images.append(draw(row["hue"], tilts, row["diamonds"], row["width"], row["setting"]))
+        return np.stack(images)
+
+    def methods(self, result: xr.Dataset) -> str:
+        design = jastrow.factors(result)
+        count, height, width = result["image"].shape[:3]
+        diamonds = " or ".join(design["diamonds"].unique()).replace("none", "no")
+        if self.series == "matches":
+            tilts = "each bar tilted as people had set it"
+        elif design["tilt"].any():
+            tilts = f"real tilts from {design['tilt'].min():.2g} to {design['tilt'].max():.2g} degrees"
+        else:
+            tilts = "level bars"
+        return (
+            f"We drew {count:,} anti-aliased Skye gratings of {width} x {height} pixels in "
+            f"{design['hue'].nunique()} hues, with {diamonds} diamonds and {tilts}."
+        )
