@@ -79,7 +79,7 @@ class Component(BaseModel):
             text = text.replace(json.dumps(prefix + os.sep)[:-1], '"')
         return dict(json.loads(text))
 
-    def files(self) -> list[Path]:
+    def input_files(self) -> list[Path]:
         """The files that its `FilePath` and `FilePattern` options name."""
         found = []
         for key, field in type(self).model_fields.items():
@@ -94,11 +94,11 @@ class Component(BaseModel):
         for module, install in self.needs.items():
             if find_spec(module) is None:
                 raise JastrowError(f"{self.name} needs {module}. From the jastrow folder, run: {install}")
-        self.files()
+        self.input_files()
 
     def fingerprint(self) -> Any:
         """JSON values that change when anything outside the options does: files read, weights loaded."""
-        return [(path.name, hash_file(path)) for path in self.files()]
+        return [(path.name, hash_file(path)) for path in self.input_files()]
 
     def downloads(self) -> list[str]:
         """What would have to be downloaded, found without downloading it."""

@@ -43,16 +43,18 @@ def image_hashes(stimuli: xr.Dataset) -> list[str]:
 
 def map_batches(
     stimuli: xr.Dataset,
-    function: Callable[[Any], Mapping[str, np.ndarray]],
+    function: Callable[..., Mapping[str, np.ndarray]],
     label: str,
     *,
     size: int = 8,
     prepare: Callable[[np.ndarray], Any] = lambda images: images,
+    beside: Sequence[xr.Dataset] = (),
 ) -> dict[str, np.ndarray]:
     """Apply `function` to all images and join the arrays it returns, each with one row for each image.
 
     The next batch is read and put through `prepare` in a thread meanwhile. In a run each batch's result is
     saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
+    `function` also gets the batch at the same positions of each set in `beside`.
     """
     count, ids, folder = stimuli.sizes["stimulus"], stimuli["stimulus"].values, task_folder.get()
     starts = range(0, count, size)
@@ -62,7 +64,7 @@ def map_batches(
         return folder and folder / f"{name}.npz"
 
     def fetch(start: int) -> Any:
-        return prepare(read_images(stimuli, slice(start, start + size)))
+        return [prepare(read_images(each, slice(start, start + size))) for each in (stimuli, *beside)]
 
     missing = [start for start in starts if not ((path := checkpoint(start)) and path.exists())]
     following = dict(zip(missing, [*missing[1:], None], strict=False))
@@ -74,7 +76,7 @@ def map_batches(
             if start in pending:
                 if (after := following[start]) is not None:
                     pending[after] = reader.submit(fetch, after)
-                batch = dict(function(pending.pop(start).result()))
+                batch = dict(function(*pending.pop(start).result()))
                 if path:
                     with atomic(path) as temporary, temporary.open("wb") as file:
                         np.savez(file, np.array(list(batch)), *batch.values())

@@ -6,6 +6,7 @@ import json
 import marshal
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def digest(dataset: xr.Dataset, hashes: Sequence[str] | None = None) -> str:
     return total.hexdigest()[:32]
 
 
+@cache
 def hash_code(cls: type) -> str:
     """A hash of the packages that define `cls` and its bases. A version would not change in an editable install."""
     own = [base for base in cls.__mro__ if issubclass(base, Component)]
@@ -46,7 +48,7 @@ def _source(cls: type) -> Any:
     module = sys.modules.get(cls.__module__.partition(".")[0])
     if folders := getattr(module, "__path__", None):
         files = sorted(path for folder in folders for path in Path(folder).rglob("*") if path.is_file())
-        return [hash_file(path) for path in files if "__pycache__" not in path.parts and path.suffix != ".toml"]
+        return [hash_file(path) for path in files if "__pycache__" not in path.parts and path.parent.name != "studies"]
     if (file := getattr(module, "__file__", None)) and Path(file).is_file():
         return hash_file(file)
     # A notebook has no file, so take the compiled code of all that was defined in it.

@@ -23,7 +23,7 @@ def _run(section: str, component: Component, out: Path, **wires: Any) -> Any:
 
     if out.suffix.lower() not in ((".nc",) if section == "stimuli" else (".nc", ".csv")):
         raise JastrowError(f"Cannot save as {out.name}. End the name in .nc or, for a table, .csv.")
-    inputs = [*wires.get("stimuli", []), *wires.get("observers", []), *component.files()]
+    inputs = [*wires.get("stimuli", []), *wires.get("observers", []), *component.input_files()]
     if out.resolve() in [Path(path).resolve() for path in inputs]:
         raise JastrowError(f"{out} is an input too, and would be overwritten. Choose another output.")
     for path in [*wires.get("stimuli", []), *wires.get("observers", [])]:

@@ -1,1 +1,24 @@
+"""Fitters for jastrow, and the built-in studies."""
 
+from pathlib import Path
+
+import jastrow
+from jastrow_fitters.agreement import Agreement
+from jastrow_fitters.curves.fitters import Bayes, Logistic
+from jastrow_fitters.groups import Groups
+from jastrow_fitters.papers.accuracy import Accuracy
+from jastrow_fitters.papers.nulling import Nulling
+from jastrow_fitters.papers.per_seed import PerSeed
+from jastrow_fitters.papers.strength import Strength
+
+__all__ = ["Accuracy", "Agreement", "Bayes", "Groups", "Logistic", "Nulling", "PerSeed", "Strength"]
+
+
+@jastrow.hookimpl
+def jastrow_components() -> list[type[jastrow.Component]]:
+    return [Logistic, Bayes, Groups, Agreement, Strength, Accuracy, Nulling, PerSeed]
+
+
+@jastrow.hookimpl
+def jastrow_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}

@@ -1,1 +1,14 @@
+"""Probes for jastrow. They reach a network only through `jastrow.Network`, and so need no torch."""
 
+import jastrow
+from jastrow_probes.depth import Depth
+from jastrow_probes.gradcam import GradCam
+from jastrow_probes.permutation import Permutation
+from jastrow_probes.rdm import Rdm
+
+__all__ = ["Depth", "GradCam", "Permutation", "Rdm"]
+
+
+@jastrow.hookimpl
+def jastrow_components() -> list[type[jastrow.Component]]:
+    return [GradCam, Rdm, Depth, Permutation]

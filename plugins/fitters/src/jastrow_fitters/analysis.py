@@ -1,0 +1,52 @@
+"""What all these fitters share: choosing trials, and naming conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import jastrow
+from jastrow import JastrowError, Many, Pairs, Word
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class Analysis(jastrow.Fitter):
+    where: Pairs[Many[Word]] = {}
+    """FACTOR=VALUE uses only those trials."""
+
+    def trials(self, responses: xr.Dataset, factors: Iterable[str] = ()) -> pd.DataFrame:
+        """The chosen trials, with the answers of excluded ones blanked."""
+        frame = jastrow.trials(responses)
+        for factor in factors:
+            if factor not in frame:
+                raise jastrow.unknown("factor", factor, frame.columns.difference(["response", "excluded", "image_hash"]))
+        frame = frame[jastrow.select(frame, self.where)].reset_index(drop=True)
+        for column in {"response", "p", "correct", "reading"} & set(frame):
+            frame[column] = frame[column].astype(float).where(frame["excluded"] == "")
+        return frame
+
+
+def require_choices(frame: pd.DataFrame) -> None:
+    if len(other := frame[frame["response"].notna() & ~frame["response"].isin([0, 1])]):
+        raise JastrowError(
+            f"{other['observer'].iloc[0]} gave the response {other['response'].iloc[0]:g}, but a choice is 1 or 0. "
+            "Leave that observer out or, for adjustments, use `strength`."
+        )
+
+
+def shown(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def condition(factors: Iterable[str], values: Iterable[Any]) -> str:
+    """A name such as "guidance 7.5"; "all" where there are no factors."""
+    return ", ".join(f"{factor} {shown(value)}" for factor, value in zip(factors, values, strict=True)) or "all"
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    names = list(items)
+    names = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,86 @@
+"""What the report says and shows of fitted curves."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import jastrow
+from jastrow_fitters.analysis import condition, listing
+from jastrow_fitters.curves.counts import MEANINGS
+from jastrow_fitters.curves.model import SIGMOIDS
+
+if TYPE_CHECKING:
+    from jastrow_fitters.curves.fitters import CurveFitter
+
+MOST_PANELS = 24
+TEMPERATURE = "A network's slope scales with its softmax temperature or read-out error, so it is no like-for-like measure of people's sensitivity."
+
+
+def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]:
+    table = fits.drop_dims("point").to_dataframe().reset_index()
+    for status, curves in table.groupby("status"):
+        count = "1 curve" if len(curves) == 1 else f"each of {len(curves)} curves"
+        who = "" if status == "ok" else f" They belong to {listing(curves['observer'].unique())}."
+        text = f"Status {status}: {count} of {len(table)} {MEANINGS[str(status)]}."
+        yield jastrow.TextBlock(text + (who.replace("They belong", "It belongs") if len(curves) == 1 else who))
+    if len(against := table["observer"][table["against_group"]].unique()):
+        text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
+        yield jastrow.TextBlock(text, strong=True)
+    if lost := jastrow.provenance(fits).get("trials_without_a_level"):
+        yield jastrow.TextBlock(f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.", strong=True)
+    yield _figure(fitter, fits)
+    caption = "The fits. `slope` is the change in probability for each unit of x, at the PSE."
+    caption += f" {TEMPERATURE}" if table["human"].nunique() > 1 else ""
+    caption += " Pooled intervals ignore differences between people; `groups` takes them in." if fitter.pool else ""
+    first = ["observer", "group", *fitter.by, "status"]
+    yield jastrow.TableBlock("fits", table[first + list(table.columns.drop([*first, "human"]))], caption)
+
+
+def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:
+    cells = list(np.ndindex(*(fits.sizes[factor] for factor in fitter.by)))
+    size = (4.6, 3.2) if len(cells) == 1 else (2.6, 2.3)
+    figure, axes = jastrow.figure(min(len(cells), MOST_PANELS), 3, size, sharex=True, sharey=True)
+    for ax, cell in zip(axes, cells, strict=False):
+        panel = fits.isel(dict(zip(fitter.by, cell, strict=True)))
+        for group in dict.fromkeys(panel["group"].values):
+            _draw(ax, panel.isel(observer=panel["group"].values == group), group, getattr(fitter, "sigmoid", "logistic"))
+        ax.axhline(0.5, c="0.8", lw=0.6, zorder=0)
+        ax.set(ylim=(-0.04, 1.04), title=condition(fitter.by, (panel[f].item() for f in fitter.by)) if fitter.by else "")
+    figure.supxlabel(fitter.x)
+    figure.supylabel("probability of the positive answer")
+    jastrow.legend(figure)
+    caption = (
+        "Data and fitted curves. A band is the curve shifted to the ends of its PSE's interval. For a group, thin lines "
+        "are its members (at most 100) and points their mean with its SEM. A curve with no PSE has only dotted data."
+    )
+    more = f" These are the first {MOST_PANELS} of {len(cells)} conditions." if len(cells) > MOST_PANELS else ""
+    return jastrow.FigureBlock("curves", figure, caption + more)
+
+
+def _draw(ax: Any, members: xr.Dataset, group: str, sigmoid: str) -> None:
+    human, alone = bool(members["human"][0]), members.sizes["observer"] == 1
+    colour = jastrow.colour(group, human)
+    share = members["point_positives"] / members["point_trials"].where(members["point_trials"] > 0)
+    points = pd.DataFrame({"x": members["point_tested"].values.ravel(), "y": share.values.ravel()}).dropna()
+    if points.empty:
+        return
+    if points["x"].nunique() > 25:
+        points["x"] = points.groupby(pd.qcut(points["x"], 12, duplicates="drop"), observed=True)["x"].transform("mean")
+    means = points.groupby("x")["y"].agg(["mean", "sem"])
+    style = ":" if members["pse"].isnull().all() else "" if alone else "-"
+    ax.errorbar(means.index, means["mean"], None if alone else means["sem"], "o", c=colour, ls=style, label=group, zorder=3 + human)
+    x = np.linspace(points["x"].min(), points["x"].max(), 80)
+    scale = np.log if sigmoid == "weibull" else np.asarray
+    for fit in members.drop_dims("point").to_dataframe()[:100].dropna(subset="pse").itertuples():
+        width = getattr(fit, "curve_width", None) or fit.width
+
+        def curve(pse: float, fit: Any = fit, width: float = width) -> np.ndarray:
+            rising = SIGMOIDS[sigmoid]((scale(x) - scale(pse)) / width)
+            return np.asarray(fit.guess + (1 - fit.guess - fit.lapse) * (rising if fit.slope >= 0 else 1 - rising))
+
+        ax.plot(x, curve(fit.pse), c=colour, **({} if alone else {"lw": 0.5, "alpha": 0.18}))
+        if alone and np.isfinite([fit.pse_low, fit.pse_high]).all():
+            ax.fill_between(x, curve(fit.pse_low), curve(fit.pse_high), color=colour, alpha=0.1, lw=0)

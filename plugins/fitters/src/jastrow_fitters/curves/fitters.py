@@ -1,0 +1,149 @@
+"""The two fitters of psychometric curves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+import jastrow
+from jastrow import JastrowError, Many, Pairs
+from jastrow_fitters.analysis import Analysis
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from jastrow_fitters.curves.counts import Counts, Tally
+    from jastrow_fitters.curves.estimates import Estimates
+
+NEUTRAL = {"alpha": 0.5, "tilt": 0.0}
+
+
+class CurveAnalysis(Analysis):
+    x: str
+    """The factor that the curves run along."""
+    by: Many[str] = ()
+    """Factors whose every combination gets its own curve."""
+    neutral: float | None = None
+    """The level from which bias is measured. By default 0.5 for alpha, 0 for tilt, and otherwise no bias."""
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    """The coverage of intervals."""
+
+    def neutral_level(self, tally: Tally) -> float | None:
+        usual = NEUTRAL.get(self.x)
+        within = usual is not None and len(tally.x) and tally.x.min() <= usual <= tally.x.max()
+        return self.neutral if self.neutral is not None else usual if within else None
+
+
+class CurveFitter(CurveAnalysis):
+    fit_to: Literal["p", "choices"] = "p"
+    """For a network: its probabilities, each image counting once, or its sampled choices. People have only choices."""
+    pool: bool = False
+    """Fit each group's trials as if one observer had given them."""
+
+    def estimate(self, counts: Counts) -> Estimates:
+        raise NotImplementedError
+
+    def fit(self, responses: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+        import xarray as xr
+
+        from jastrow_fitters.curves.counts import Tally
+
+        tally = Tally(self.trials(responses, [self.x, *self.by]), self.x, self.by, self.fit_to == "p", self.pool)
+        counts = tally.counts()
+        found = self.estimate(counts)
+        if (neutral := self.neutral_level(tally)) is not None:
+            found = {"pse": found["pse"], "bias": found["pse"] - neutral} | found
+        for name in set(self.by) & {*found, "group", "human", "point"} - {"width"}:
+            raise JastrowError(f"`by` cannot take {name!r}, since fits use that name. Each observer's group is kept anyway.")
+        # A factor called width, as the gratings have, keeps its name.
+        found = {"curve_width" if name in self.by else name: values for name, values in found.items()}
+        fits = xr.Dataset({name: (tally.dims, values.reshape(tally.sizes)) for name, values in found.items()}, tally.coords)
+        for name, values in {"tested": np.where(counts.n > 0, counts.x, np.nan), "positives": counts.k, "trials": counts.n}.items():
+            fits[f"point_{name}"] = ([*tally.dims, "point"], values.reshape(*tally.sizes, -1))
+        people = tally.observers
+        fits = fits.assign_coords(
+            group=("observer", people["group"].to_numpy(object)),
+            human=("observer", people["human"].to_numpy(bool)),
+            fitted_to=("observer", np.where(people["_is_p"], "p", "choices").astype(object)),
+        )
+        direction = np.sign(fits["slope"].where(fits["status"] != "shallow")).fillna(0)
+        usual = np.sign(direction.groupby("group").sum()).sel(group=fits["group"])
+        fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
+        for name in set(fits.data_vars) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
+            fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
+        return self.stamp(fits, neutral=neutral, trials_without_a_level=tally.unplaced)
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        from jastrow_fitters.curves.display import describe
+
+        return describe(self, result)
+
+    def _curves(self, result: xr.Dataset) -> str:
+        each = "each group's pooled trials" if self.pool else "each observer"
+        p = " Networks were fitted to their probabilities, each image counting once." if (result["fitted_to"] == "p").any() else ""
+        return f"along {self.x} for {' and '.join([each, *self.by])}.{p}"
+
+
+class Logistic(CurveFitter):
+    """Logistic curves by maximum likelihood, with profile-likelihood intervals."""
+
+    name: ClassVar[str] = "logistic"
+
+    def estimate(self, counts: Counts) -> Estimates:
+        from jastrow_fitters.curves.estimates import logistic
+
+        return logistic(counts, self.confidence)
+
+    def methods(self, result: xr.Dataset) -> str:
+        return (
+            f"We fitted a logistic curve without lapses, by maximum likelihood and with {self.confidence:.0%} "
+            f"profile-likelihood intervals, {self._curves(result)}"
+        )
+
+
+class Bayes(CurveFitter):
+    """The psignifit 4 model: posterior modes and credible intervals, for a whole study at once."""
+
+    name: ClassVar[str] = "bayes"
+
+    design: Literal["equal-asymptotes", "yes-no", "forced-choice"] = "equal-asymptotes"
+    """One lapse rate for both ends; one for each; or a lower asymptote of 1 / `alternatives`."""
+    alternatives: int | None = Field(None, ge=2)
+    """For forced-choice, where response 1 means right: the number of alternatives."""
+    sigmoid: Literal["logistic", "normal", "gumbel", "reversed-gumbel", "weibull"] = "logistic"
+    """The curve's shape. A Weibull's width is in natural-log units of x."""
+    fixed: Pairs[float] = {}
+    """NAME=VALUE holds pse, width, lapse, guess or eta at that value."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.design == "forced-choice") != (self.alternatives is not None):
+            raise ValueError("design = 'forced-choice' and `alternatives` go together: give both or neither")
+        for name, value in self.fixed.items():
+            allowed = {"pse": True, "width": value > 0, "lapse": 0 <= value < 0.5, "guess": 0 <= value < 0.5, "eta": 0 <= value < 1}
+            if name not in allowed:
+                raise jastrow.unknown("parameter", name, allowed)
+            if not allowed[name]:
+                raise ValueError(f"{name} cannot be {value:g}: width is above 0, lapse and guess are below 0.5, and eta is below 1")
+        if "guess" in self.fixed and self.design != "yes-no":
+            raise ValueError("this design decides `guess`; to fix it, set design = 'yes-no'")
+        return self
+
+    def midpoint(self) -> float:
+        """The height that a curve must cross to have a PSE."""
+        return (1 + (1 / self.alternatives if self.alternatives else self.fixed.get("guess", 0))) / 2
+
+    def estimate(self, counts: Counts) -> Estimates:
+        from jastrow_fitters.curves.estimates import bayes
+
+        return bayes(counts, self)
+
+    def methods(self, result: xr.Dataset) -> str:
+        held = "".join(f", {name} fixed at {value:g}" for name, value in self.fixed.items())
+        return (
+            f"We fitted the beta-binomial model of Schütt et al. (2016) with its default priors ({self.sigmoid}, "
+            f"{self.design}{held}), giving posterior modes and {self.confidence:.0%} credible intervals, {self._curves(result)}"
+        )

@@ -1,0 +1,108 @@
+"""An illusion's size in each network, as the real change that cancels it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+import jastrow
+from jastrow import JastrowError, Many
+from jastrow_fitters.analysis import Analysis
+from jastrow_fitters.papers.strength import signed
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+TRAITS = {"group": "", "human": False, "layer": "output", "pooling": "", "weights": "trained", "learned": True}
+
+
+class Nulling(Analysis):
+    """The size of an illusion by nulling, for each observer and cell, beside people's and the controls'.
+
+    It is half the difference between the PSEs of two stimuli that push perception opposite ways.
+    """
+
+    name: ClassVar[str] = "nulling"
+
+    x: str = "tilt"
+    """The factor that really changes."""
+    by: Many[str] = ("hue", "width")
+    """The factors whose combinations are the cells."""
+    direction: str = "direction"
+    """The factor that is 1 where the illusion should add to x, and -1 where it should subtract."""
+    unit: str = "degrees"
+    """The unit of x."""
+
+    def _illusions(self, trials: pd.DataFrame, by: list[str]) -> xr.DataArray:
+        """From logistic fits to p, or to choices."""
+        import xarray as xr
+
+        from jastrow_fitters.curves.counts import Tally
+        from jastrow_fitters.curves.estimates import quick_logistic
+
+        tally = Tally(trials, self.x, [*by, self.direction], use_p=True)
+        found = quick_logistic(tally.counts())
+        pse = xr.DataArray(found["pse"].reshape(tally.sizes), tally.coords, tally.dims)
+        if by and "reading" in trials:
+            pse = self._crossings(trials.dropna(subset="reading"), pse)
+        return (pse.sel({self.direction: -1}, drop=True) - pse.sel({self.direction: 1}, drop=True)) / 2
+
+    def _crossings(self, trials: pd.DataFrame, pse: xr.DataArray) -> xr.DataArray:
+        """Put in the PSEs of read-outs, from a line through their readings.
+
+        Their p is Phi(reading / error), so this is the probit fit to p. A logistic fit would see only a step where the
+        error is smaller than the gap between levels.
+        """
+        import numpy as np
+
+        x, y = trials[self.x], trials["reading"]
+        keys = [trials[dim] for dim in pse.dims]
+        dx = x - x.groupby(keys).transform("mean")
+        slope = (dx * y).groupby(keys).sum() / (dx**2).groupby(keys).sum()
+        null = x.groupby(keys).mean() - y.groupby(keys).mean() / slope
+        null = null.where((slope > 0) & null.between(x.groupby(keys).min(), x.groupby(keys).max()))
+        return null.to_xarray().reindex_like(pse).where(np.isin(pse["observer"], trials["observer"])[:, *[None] * (pse.ndim - 1)], pse)
+
+    def fit(self, responses: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+        import xarray as xr
+        from scipy.special import stdtrit
+
+        by = list(self.by)
+        trials = self.trials(responses, [self.x, self.direction, *by])
+        adjusts = (~trials["response"].isin([0, 1]) & trials["response"].notna()).groupby(trials["observer"]).transform("any")
+        choices, settings = trials[~adjusts], trials[adjusts].assign(direction=trials[self.direction])
+        if not by or set(choices[self.direction]) != {-1, 1} or choices[self.x].nunique() < 2:
+            raise JastrowError(f"Nulling needs choices at several values of {self.x!r}, with {self.direction!r} both 1 and -1, and `by`.")
+        cells = self._illusions(choices, by)
+        if len(settings):
+            theirs = signed(settings).groupby([settings[name] for name in ("observer", *by)]).mean().to_xarray()
+            cells = xr.concat([theirs.reindex({name: cells[name] for name in by}), cells], "observer", join="outer")
+        traits = trials.groupby("observer", sort=False).first().reindex(columns=list(TRAITS)).replace("", np.nan).fillna(TRAITS)
+        cells = cells.sel(observer=traits.index.to_numpy(object))
+        count = cells.count(by)
+        # Cells without a PSE lie beyond the tested range, so a mean of only a few would be biased.
+        whole = cells.where(count >= 0.9 * cells[0].size)
+        mean = whole.mean(by)
+        reach = stdtrit(count - 1, 0.975) * np.sqrt(((whole - mean) ** 2).mean(by) / (count - 1).clip(1))
+        people = cells.isel(observer=traits["human"].to_numpy(bool)).mean("observer")
+        result = xr.Dataset({"illusion": mean, "low": mean - reach, "high": mean + reach, "cells": count})
+        result["r_with_people"] = xr.corr(whole, people, by) if people.count() > 2 else mean * np.nan
+        result["pooled_logistic"] = self._illusions(choices, []).reindex_like(mean)
+        result["cell_illusion"] = cells.assign_attrs(units=self.unit)
+        for name, default in TRAITS.items():
+            result.coords[name] = ("observer", traits[name].to_numpy(bool if isinstance(default, bool) else object))
+        return self.stamp(result)
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        from jastrow_fitters.papers.nulling_display import describe
+
+        return describe(self, result)
+
+    def methods(self, result: xr.Dataset) -> str:
+        return (
+            f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs along "
+            f"{self.x} of its two directions, a read-out's PSE being where a line through its readings crosses zero. "
+            "Sizes are means over those cells, with 95% t intervals; people's are their signed settings."
+        )

@@ -1,0 +1,1 @@
+"""Browser experiments: building them, serving them and storing their trials."""

@@ -1,0 +1,123 @@
+"""Serves an experiment and stores its records. It can only add: no request reads or changes a stored trial."""
+
+import hashlib
+import json
+import socket
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import uvicorn
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from jastrow import JastrowError
+from jastrow_observers.experiment import database
+
+MOST_BYTES = 65_536
+Milliseconds = Annotated[float, Field(ge=0)]
+Short = Annotated[str, Field(max_length=2000)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    step: int = Field(ge=0)
+    kind: Literal["consent", "answers", "calibration", "practice", "trial", "catch", "end"]
+    image: Short | None = None
+    response: Literal[0, 1] | Annotated[list[float], Field(max_length=8)] | None = None
+    rt: Milliseconds | None = None
+    shown: Milliseconds | None = None
+    swapped: bool | None = None
+    expected: Literal[0, 1] | None = None
+    answers: dict[Short, Short] | None = None
+    width_px: float | None = None
+    pixel_ratio: float | None = None
+    px_per_mm: float | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.kind in ("practice", "trial")) != (self.image is not None) or (self.kind == "catch") != (self.expected is not None):
+            raise ValueError("the record does not suit its kind")
+        return self
+
+
+class Message(BaseModel):
+    secret: str = Field(pattern="^[0-9a-f]{32}$")
+    """Made by the browser, and stored only as a hash. Knowing someone's id gives no access to their session."""
+    participant: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$")
+    records: list[Record]
+
+
+def application(folder: Path) -> Starlette:
+    path, writing = folder / database.FILE, threading.Lock()
+    if not (path.exists() and (folder / "public" / "settings.json").exists()):
+        raise JastrowError(f"{folder} is not an experiment. Make one with `jastrow experiment build`.")
+    settings = json.loads((folder / "public" / "settings.json").read_text("utf-8"))
+    with database.connect(path) as connection:
+        images = {image: rest for image, *rest in connection.execute("SELECT image, stimulus, image_hash FROM stimuli")}
+    most_steps = len(images) * settings["repeats"] + settings["practice"] + settings["catch_trials"] + settings["blocks"] + 10
+
+    def fits(record: Record) -> bool:
+        adjusts = settings["task"] == "adjustment" and record.image is not None
+        bars = len(record.response) if isinstance(record.response, list) else None
+        return (
+            record.step < most_steps
+            and (record.image is None or record.image in images)
+            and bars == (settings["bars"] if adjusts else None)
+            and (record.answers is None or record.answers.keys() == settings["questions"].keys())
+        )
+
+    def store(message: Message) -> int:
+        """Returns the session's place in the order of arrival, which counterbalances the sides."""
+        session = hashlib.sha256(message.secret.encode()).hexdigest()[:32]
+        with writing, database.connect(path) as connection:
+            connection.execute("INSERT OR IGNORE INTO sessions (session, participant) VALUES (?, ?)", [session, message.participant])
+            number, participant = connection.execute("SELECT number, participant FROM sessions WHERE session = ?", [session]).fetchone()
+            for record in message.records:
+                whole = {"jastrow": database.FORMAT, "participant": participant, **record.model_dump(exclude_none=True), "response": record.response}
+                whole |= {"allowed": settings["catch_errors"]} if record.kind == "catch" else {}
+                connection.execute(
+                    "INSERT OR IGNORE INTO records (session, step, kind, stimulus, image_hash, record) VALUES (?, ?, ?, ?, ?, ?)",
+                    [session, record.step, record.kind, *images.get(record.image, (None, None)), json.dumps(whole)],
+                )
+        return int(number)
+
+    async def receive(request: Request) -> Response:
+        # Other sites' forms cannot send this type without the browser asking first.
+        if request.headers.get("content-type") != "application/json":
+            return JSONResponse({"error": "Send application/json."}, 415)
+        body = b""
+        try:
+            async for chunk in request.stream():
+                if len(body := body + chunk) > MOST_BYTES:
+                    return JSONResponse({"error": f"The limit is {MOST_BYTES} bytes."}, 413)
+            message = Message.model_validate_json(body)
+        except (ValidationError, ClientDisconnect):
+            return JSONResponse({"error": "These are not records."}, 400)
+        if not all(map(fits, message.records)):
+            return JSONResponse({"error": "These records are not from this experiment."}, 400)
+        try:
+            return JSONResponse({"number": await run_in_threadpool(store, message)})
+        except JastrowError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return JSONResponse({"error": "Not stored. Send it again."}, 503)
+
+    return Starlette(routes=[Route("/records", receive, methods=["POST"]), Mount("/", StaticFiles(directory=folder / "public", html=True))])
+
+
+def serve(folder: Path, host: str, port: int) -> None:
+    app = application(folder)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise JastrowError(f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host.") from None
+    print(f"Serving {folder} at http://{host}:{port}/ until Ctrl-C. Trials go to {folder / database.FILE}.", flush=True)
+    # An access log would record participants' addresses.
+    uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="error", server_header=False)).run([listener])

@@ -1,0 +1,66 @@
+"""What `readout` and `finetuned` share."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+import jastrow
+from jastrow import Many, Pairs, Word
+from jastrow_observers.networks.observer import ModelObserver
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def variable_of(observer: str) -> str:
+    """The name under which a training table keeps an observer's weights."""
+    return "weights_" + hashlib.sha256(observer.encode()).hexdigest()[:12]
+
+
+class NetworkLearner(ModelObserver, jastrow.Learner):
+    choose: Literal["sample", "best"] = "best"
+    """Draw each response with probability `p`, or give the likelier one."""
+    positive: Many[Word] = ()
+    """The target's values that mean response 1. A target of two numbers needs none; of more, it is learned as a number."""
+    criterion: float | None = None
+    """For a number: the reading above which the response is 1. By default 0."""
+    train_where: Pairs[Many[Word]] = {}
+    """Learn only from the stimuli with these factor values."""
+    hold_out: str | None = None
+    """How to hold images out: `random` (a quarter), a factor with the values train, validation and test, or any
+    other factor, a quarter of whose levels are held out whole. By default the factor `split`, else random."""
+    score_by: str | None = None
+    """A factor of the training stimuli by which to break down held-out accuracy."""
+    learned_at: float = Field(0.9, ge=0, le=1)
+    """The held-out score below which an observer is marked as not having learned the task."""
+
+    def entry(self, trained: xr.Dataset, name: str) -> dict[str, Any]:
+        """An observer's row of the training table, with its weights."""
+        if variable_of(name) not in trained:
+            raise jastrow.JastrowError(f"`trained` holds no weights for {name}. Train with the same options.")
+        row = trained.sel(observer=name)
+        values = {str(key): row[key].item() for key in row.data_vars if row[key].ndim == 0}
+        return values | {"weights": trained[variable_of(name)].values}
+
+    def report_training(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        table = result[[key for key in result.data_vars if result[key].dims == ("observer",)]].to_dataframe()
+        if len(failed := table.index[~table["learned"].astype(bool)]):
+            names = ", ".join(failed) if len(failed) < 5 else f"{len(failed)} of the {len(table)} observers"
+            yield jastrow.TextBlock(
+                f"{names} scored under {self.learned_at:.0%} on held-out images, and so did not learn the task. "
+                "Their answers say little about what they perceive.",
+                strong=True,
+            )
+        caption = f"How well {self.target} was learned, on held-out images."
+        if (table["measure"] == "R2").all():
+            caption += f" The error is the root mean square, in units of {self.target}."
+        else:
+            table = table.drop(columns="error")
+        yield jastrow.TableBlock("held-out", table.drop(columns="criterion").reset_index(), caption)
+        if "accuracy_at" in result:
+            levels = result["accuracy_at"].to_pandas().rename(columns=lambda level: f"{self.score_by} {level}")  # type: ignore[call-overload]
+            yield jastrow.TableBlock("held-out-by", levels.reset_index(), f"Held-out accuracy by {self.score_by}.")

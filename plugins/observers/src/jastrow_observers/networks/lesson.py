@@ -1,0 +1,104 @@
+"""What a learner is taught: the training images, their targets, and which of them are held out."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import jastrow
+from jastrow import JastrowError
+from jastrow_observers.chance import generator
+
+if TYPE_CHECKING:
+    from jastrow_observers.networks.learner import NetworkLearner
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass
+class Lesson:
+    stimuli: xr.Dataset
+    factors: pd.DataFrame
+    targets: np.ndarray
+    """For classes -1 and 1; for a number, its distance above the criterion."""
+    classes: bool
+    criterion: float
+
+    def column(self, name: str) -> pd.Series:
+        if name not in self.factors:
+            raise jastrow.unknown("factor of the training stimuli", name, self.factors.columns)
+        return self.factors[name]
+
+    def split(self, factor: str | None, seed: int) -> np.ndarray:
+        """One of SPLITS for each image. A random split is 3:1 within each class."""
+        factor = factor or ("split" if "split" in self.factors else "random")
+        units = self.factors.index.to_series() if factor == "random" else self.column(factor).map(jastrow.canonical)
+        if not set(units) <= set(SPLITS):
+            strata = self.targets > 0 if self.classes and factor == "random" else np.zeros(len(units))
+            held: set[str] = set()
+            for _, members in units.groupby(strata):
+                order = sorted(set(members), key=lambda name: generator(seed, name).random())
+                held.update(order[: max(1, len(order) // 4)])
+            units = units.isin(held).map({True: "validation", False: "train"})
+        parts = np.asarray(units, str)
+        self.require(parts == "train")
+        if (parts == "train").all():
+            raise JastrowError(f"{factor!r} holds no image out. Mark some `validation`, or set hold_out = 'random'.")
+        return parts
+
+    def require(self, rows: np.ndarray) -> None:
+        if len(set(self.targets[rows])) < 2:
+            raise JastrowError("Once some images are held out, the rest have a single target value. Give more images.")
+
+    def score(self, readings: np.ndarray, rows: np.ndarray) -> float:
+        """Accuracy for classes; for a number, the share of its variance that is explained."""
+        truth = self.targets[rows]
+        if self.classes:
+            return float(np.mean((readings > 0) == (truth > 0)))
+        return float(1 - np.mean((readings - truth) ** 2) / truth.var()) if truth.var() else np.nan
+
+    def summary(self, name: str, readings: np.ndarray, rows: np.ndarray, learner: "NetworkLearner", **more: Any) -> xr.Dataset:
+        """One observer's entry in the training table, from its readings of the held-out `rows`."""
+        score, truth = self.score(readings, rows), self.targets[rows]
+        values = {
+            "measure": "accuracy" if self.classes else "R2",
+            "score": score,
+            "chance": max(np.mean(truth > 0), np.mean(truth <= 0)) if self.classes else 0.0,
+            "error": max(float(np.sqrt(np.mean((readings - truth) ** 2))), 1e-6),
+            "learned": score >= learner.learned_at,
+            "held_out": len(rows),
+            "criterion": self.criterion,
+            **more,
+        }
+        table = xr.Dataset({key: ("observer", [value]) for key, value in values.items()}, {"observer": [name]})
+        if learner.score_by:
+            levels = self.column(learner.score_by).to_numpy()[rows]
+            right = pd.Series((readings > 0) == (truth > 0)).groupby(levels).mean()
+            table["accuracy_at"] = xr.DataArray([right], {"observer": [name], "scored": right.index.to_numpy()})
+        return table
+
+
+def lesson_of(learner: "NetworkLearner", stimuli: xr.Dataset, target: str) -> Lesson:
+    rows = np.flatnonzero(jastrow.select(jastrow.factors(stimuli).reset_index(), learner.train_where))
+    stimuli = stimuli.isel(stimulus=rows)
+    lesson = Lesson(stimuli, jastrow.factors(stimuli), np.empty(0), True, 0.0)
+    values = lesson.column(target)
+    if values.isna().any() or (values == "").any():
+        raise JastrowError(f"Some training stimuli have no {target}. Fill it in, or leave them out with `train_where`.")
+    if learner.positive:
+        lesson.targets = np.where(jastrow.select(lesson.factors, {target: learner.positive}), 1.0, -1.0)
+    elif not pd.api.types.is_numeric_dtype(values):
+        raise JastrowError(f"{target!r} is text. Say in `positive` which of {', '.join(values.unique()[:10])} mean response 1.")
+    elif values.nunique() == 2 and learner.criterion is None:
+        lesson.targets = np.where(values == values.max(), 1.0, -1.0)
+    else:
+        lesson.classes, lesson.criterion = False, learner.criterion or 0.0
+        lesson.targets = values.to_numpy(float) - lesson.criterion
+        if not lesson.targets.min() < 0 < lesson.targets.max():
+            raise JastrowError(
+                f"{target!r} runs from {values.min():g} to {values.max():g}. Set `criterion` to the value between "
+                "them at which the answer changes, or list the `positive` values."
+            )
+    return lesson

@@ -1,0 +1,181 @@
+"""From the cells of other labs' files to trials. Nothing doubtful is counted silently."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import jastrow
+from jastrow import JastrowError
+from jastrow_observers.people import formats
+
+if TYPE_CHECKING:
+    from jastrow_observers.people.human import Human
+
+NO_ANSWER = ("", "na", "n/a", "#n/a", "nan", "null")
+
+
+def _each(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    """`function` of every cell, computed once for each distinct one."""
+    codes, seen = pd.factorize(cells)
+    return pd.Series(np.array([*map(function, seen), None], object)[codes], cells.index, name=cells.name, dtype=object)
+
+
+def cells_of(human: "Human", path: Path) -> pd.DataFrame:
+    swaps = [column for column in human.swap if column != "participant"]
+    wanted = list(dict.fromkeys([*human.columns().values(), *human.where, *swaps]))
+    real = [column for column in wanted if column not in ("@file", "@path")]
+    return formats.read(path, real, sheets=human.sheet, encoding=human.encoding, decimal=human.decimal)
+
+
+def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
+    root, frames = Path(os.path.commonpath([path.parent for path in paths])), []
+    for path in paths:
+        # @path starts where the files' paths part, so that it names no one's home folder.
+        frames.append(cells_of(human, path).assign(**{"@file": path.stem, "@path": path.relative_to(root.parent).as_posix()}))
+    cells = pd.concat(frames).rename_axis("@line").reset_index()
+    columns = {"participant": "@file"} | human.columns()
+    values = pd.DataFrame({name: _cut(cells[column], human.pattern.get(name)) for name, column in columns.items()})
+    answer = "k" if human.k else "response"
+    spell = (lambda cell: cell) if human.case_sensitive else jastrow.canonical
+    unanswered = {*NO_ANSWER, *map(jastrow.canonical, human.missing)} - set(map(jastrow.canonical, human.positive + human.negative))
+    answered = ~_each(values[answer], lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
+    rows = pd.Series(jastrow.select(cells, human.where))
+    if human.previous:
+        rows &= answered | bool(human.where)
+        _carry(values, list(human.previous), rows, cells["@path"])
+    # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
+    if levels := [name for name in (*human.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
+        shown = [_each(values[name], lambda cell: cell.casefold() not in NO_ANSWER).fillna(False).astype(bool) for name in levels]
+        rows &= answered | np.any(shown, axis=0)
+    if silent := sorted(set(cells["@path"]) - set(cells["@path"][rows])) or [p.name for p, f in zip(paths, frames, strict=True) if f.empty]:
+        raise JastrowError(f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, or mend the options.")
+    values["participant"] = _participants(human, values["participant"], cells["@path"])
+    cells, values, answered = cells[rows], values[rows], answered[rows]
+
+    def place(faulty: pd.Series) -> str:
+        row = cells[faulty].iloc[0]
+        return f"{Path(row['@path']).name}, row {row['@line']}"
+
+    for name, pattern in human.pattern.items():
+        if (faulty := values[name].isna() & (answered | (name == "participant"))).any():
+            raise JastrowError(
+                f"{place(faulty)}: the pattern {pattern.pattern} does not fit {cells[columns[name]][faulty].iloc[0]!r}. "
+                "Mend the pattern, or leave such rows out with `where`."
+            )
+    values = values.fillna("")
+    for name in {"participant", "group", "stimulus"} & set(values):
+        if (faulty := (values[name] == "") & (answered | (name != "stimulus"))).any():
+            raise JastrowError(f"{place(faulty)}: the column {columns[name]!r} is empty. Fill it in, or leave such rows out with `where`.")
+    frame = pd.DataFrame({"observer": values["participant"]})
+    frame["group"] = _one_spelling(human, values["group"]) if human.group else human.label
+    if len(mixed := frame.drop_duplicates()["observer"].loc[lambda names: names.duplicated()]):
+        raise JastrowError(f"Participant {mixed.iloc[0]!r} is in two groups. For a condition within people, use `factor`.")
+    for name in human.factor:
+        column = values[name].where(~values[name].isin(human.missing), "").rename(columns[name])
+        frame[name] = jastrow.typed(_one_spelling(human, column), human.decimal, ids=name not in human.pattern)
+    if human.stimulus:
+        frame["stimulus"] = _stimulus_ids(values["stimulus"], stimuli)
+
+    def numbers(name: str) -> np.ndarray:
+        blank = _each(values[name], lambda cell: jastrow.canonical(cell) in {*unanswered, "none"}).astype(bool)
+        return jastrow.numbers(values[name].mask(blank, "").rename(columns[name]), human.decimal)
+
+    if human.rt:
+        frame["rt"] = numbers("rt") / (1000 if human.rt_unit == "ms" else 1)
+        if not 0.01 < (typical := frame["rt"].median()) < 100 and typical > 0:
+            raise JastrowError(f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match.")
+    swapped = jastrow.select(cells.assign(participant=frame["observer"]), human.swap) if human.swap else False
+    if human.k:
+        k, n = numbers("k"), numbers("n")
+        return frame.assign(k=np.where(swapped, n - k, k), n=n)
+    if human.task == "adjustment":
+        return frame.assign(response=numbers("response") * np.where(swapped, -1, 1))
+    said = _each(values["response"], spell)
+    if human.truth:
+        right = (said == _each(values["truth"], spell)) & answered
+        if not right.any():
+            raise JastrowError(f"No answer in {human.response!r} ever equals {human.truth!r}. Check that they use the same codes.")
+        return frame.assign(response=right, correct=right)
+    positive = _choices(human, said, answered, _each(values.get("positive_column", said), spell), spell, place)
+    return frame.assign(response=np.where(answered, positive ^ swapped, np.nan))
+
+
+def _cut(cells: pd.Series, pattern: re.Pattern[str] | None) -> pd.Series:
+    """The first group of the pattern in each cell; None where it does not fit."""
+    if pattern is None:
+        return cells
+    return _each(cells, lambda cell: (match := pattern.search(cell)) and match[min(1, pattern.groups)])
+
+
+def _carry(values: pd.DataFrame, names: list[str], rows: pd.Series, files: pd.Series) -> None:
+    """Give each trial the last value on the rows since the trial before it."""
+    since = rows.shift(fill_value=False).cumsum()
+    for name in names:
+        blank = _each(values[name], lambda cell: cell.casefold() in NO_ANSWER).fillna(True).astype(bool)
+        values[name] = values[name].mask(rows | blank).groupby([files, since]).ffill().fillna("")
+
+
+def _participants(human: "Human", names: pd.Series, files: pd.Series) -> pd.Series:
+    known = pd.DataFrame({"name": names, "file": files}).dropna().drop_duplicates().query("name != ''")
+    if human.participant is None and "participant" not in human.pattern and known["name"].duplicated().any():
+        raise JastrowError(
+            f"Several files are called {known['name'][known['name'].duplicated()].iloc[0]!r}. If their folders name "
+            "the participants, set participant = '@path' with a `pattern`; if they are one person, participant = '@file'."
+        )
+    if not human.case_sensitive:
+        spellings = known["name"].drop_duplicates()
+        if (twins := spellings[spellings.str.casefold().duplicated(keep=False)]).size:
+            first, second = sorted(twins, key=str.casefold)[:2]
+            raise JastrowError(f"Are participants {first!r} and {second!r} one person? Spell them alike, or set `case_sensitive`.")
+    # Some programs write the participant once, on the first row.
+    sole = known.drop_duplicates("file", keep=False).set_index("file")["name"]
+    return names.mask(names == "", files.map(sole).fillna(""))
+
+
+def _one_spelling(human: "Human", cells: pd.Series) -> pd.Series:
+    if human.case_sensitive:
+        return cells
+    commonest = {cell.casefold(): cell for cell in reversed(cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index)}
+    return _each(cells, lambda cell: commonest[cell.casefold()])
+
+
+def _stimulus_ids(cells: pd.Series, stimuli: xr.Dataset | None) -> np.ndarray:
+    if stimuli is None:
+        return np.asarray(cells)
+    design = jastrow.factors(stimuli)
+    files = list(design["file"]) if "file" in design else jastrow.slugs(design.index)
+    return np.array([*design.index, ""], object)[jastrow.match_names(cells, list(design.index), "stimulus", files)]
+
+
+def _choices(
+    human: "Human", said: pd.Series, answered: pd.Series, keyed: pd.Series, spell: Callable[[Any], str], place: Callable[..., str]
+) -> pd.Series:
+    """Which answers are positive, once it is sure that there are only two kinds."""
+    given = said[answered].value_counts()
+    listing = ", ".join(f"{answer!r} ({count} times)" for answer, count in given[:8].items())
+    if human.positive_column:
+        positive, negative = set(keyed[answered]), set(map(spell, human.negative))
+        if "" in positive:
+            raise JastrowError(f"{place(answered & (keyed == ''))}: {human.positive_column!r} is empty. Fill it in.")
+    elif human.positive:
+        positive, negative = set(map(spell, human.positive)), set(map(spell, human.negative))
+    else:
+        positive, negative = {"1", "true", "True"}, set(map(spell, human.negative)) or {"0", "false", "False"}
+    if positive & negative and not human.positive_column:
+        raise JastrowError(f"{min(positive & negative)!r} is both `positive` and `negative`. Remove it from one.")
+    if given.empty or ((human.positive or human.positive_column) and not positive & set(given.index)):
+        raise JastrowError(f"The positive answer {' or '.join(sorted(positive))} never occurs in {human.response!r}, which has: {listing or 'nothing'}.")
+    others = [answer for answer in given.index if answer not in positive | negative]
+    # With no `negative` named, the commonest other answer is taken for it.
+    if strays := others if negative or (human.positive_column and len(positive) > 1) else others[1:]:
+        raise JastrowError(
+            f"{place(said == strays[0])}: the answer {strays[0]!r} is neither positive nor negative. {human.response!r} "
+            f"has: {listing}. List it in `positive`, `negative` or `missing`, or leave its rows out with `where`."
+        )
+    return said == keyed if human.positive_column else said.isin(positive)

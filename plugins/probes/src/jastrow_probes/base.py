@@ -1,0 +1,82 @@
+"""What these probes share: going through an observer's networks, and finding labels and partners by id."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+import jastrow
+from jastrow import Input, JastrowError, Many, Table
+
+if TYPE_CHECKING:
+    import numpy as np
+    import xarray as xr
+
+CLASSES = ("C1", "C2")
+
+
+class NetworkProbe(jastrow.Probe):
+    only: Many[str] = ("*",)
+    """Probe only the observers whose names fit one of these wildcards."""
+    labels: Input[Table] | None = None
+    """People's class of each stimulus, as `label` (0 for C1, 1 for C2): a `strength` result, or stimuli with that factor."""
+    batch: int = Field(8, ge=1)
+    """Images at a time."""
+
+    def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
+        """One network's table."""
+        raise NotImplementedError
+
+    def probe(self, observer: jastrow.Observer, stimuli: xr.Dataset) -> xr.Dataset:
+        import xarray as xr
+
+        if not observer.has_networks():
+            raise JastrowError(f"The observer {observer.name} has no network to probe. Choose one that has.")
+        networks = {name: net for name, net in observer.networks().items() if any(fnmatchcase(name, p) for p in self.only)}
+        stimuli = jastrow.check(stimuli, "stimuli")
+        tables = [self.examine(name, net, stimuli).expand_dims(observer=[name]) for name, net in networks.items()]
+        return self.stamp(self.compare(jastrow.stack(tables)) if tables else xr.Dataset())
+
+    def compare(self, table: xr.Dataset) -> xr.Dataset:
+        """Add what depends on all observers."""
+        return table
+
+    def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
+        if not (found := [table for table in tables if table.data_vars]):
+            raise JastrowError(f"No observer's name fits only = {list(self.only)}. Look the names up in the responses.")
+        return self.compare(jastrow.stack(found))
+
+    def known(self, ids: Sequence[str] | np.ndarray, column: str = "label") -> np.ndarray:
+        """A column of `labels` for these stimuli; NaN where it has none."""
+        import numpy as np
+
+        if self.labels is None:
+            return np.full(len(ids), np.nan)
+        if "stimulus" not in self.labels.dims or column not in self.labels.variables:
+            raise JastrowError(f"`labels` needs {column!r} along `stimulus`. Give it a `strength` step.")
+        values = jastrow.numbers(jastrow.factors(self.labels)[column].reindex(ids))
+        if np.isnan(values).all():
+            raise JastrowError("None of these stimuli is in `labels`. Probe the stimuli that people saw.")
+        if column == "label" and not np.isin(values[~np.isnan(values)], [0, 1]).all():
+            raise JastrowError("Each `label` must be 0 or 1.")
+        return values
+
+
+def paired(stimuli: xr.Dataset, others: xr.Dataset | None) -> tuple[xr.Dataset, xr.Dataset]:
+    """The stimuli that have a partner among `others` (by default themselves), and those partners in the same order."""
+    own, theirs = jastrow.factors(stimuli), jastrow.factors(stimuli if others is None else others)
+    pairs = {name: match for name, match in own.get("match", {}).items() if match in theirs.index}
+    if not pairs and others is not None:
+        named = [(match, name) for name, match in theirs.get("match", {}).items() if match in own.index]
+        if len(pairs := dict(named)) < len(named):
+            raise JastrowError("Several partners name one stimulus in `match`. Give a set with one partner for each.")
+    if not pairs:
+        raise JastrowError("No stimulus has a partner. One set needs the factor `match`, with ids of the other.")
+    ids = [name for name in own.index if name in pairs]
+    partners = (stimuli if others is None else others).isel(stimulus=theirs.index.get_indexer([pairs[name] for name in ids]))
+    if partners["image"].shape[1:] != stimuli["image"].shape[1:]:
+        raise JastrowError("The stimuli and their partners differ in size. Make both at one size.")
+    return stimuli.isel(stimulus=own.index.get_indexer(ids)), partners

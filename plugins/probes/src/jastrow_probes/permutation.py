@@ -1,0 +1,96 @@
+"""Whether a learner agrees with people more than it would after training on shuffled labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from pydantic import Field
+
+import jastrow
+from jastrow import Input, JastrowError, Table
+from jastrow_probes.base import NetworkProbe
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Permutation(NetworkProbe):
+    """Trains again on shuffled labels, for the null distribution of a learner's accuracy against people."""
+
+    name: ClassVar[str] = "permutation"
+
+    labels: Input[Table] = Field()
+    """People's class of each stimulus, as `label` (0 or 1): a `strength` result, or stimuli with that factor."""
+    shuffles: int = Field(1000, ge=1, le=10_000)
+    """For a fine-tuned network, each is a whole training run."""
+    first: int = Field(0, ge=0)
+    """The number of the first shuffle. A shuffle depends only on its number and `seed`."""
+    seed: int = Field(0, ge=0)
+    """The seed of the shuffles."""
+
+    def split(self, observer: jastrow.Observer) -> Sequence[Self]:
+        if not getattr(observer, "retrains", False):
+            return [self]
+        return [self.replace(first=self.first + i, shuffles=1) for i in range(self.shuffles)]
+
+    def probe(self, observer: jastrow.Observer, stimuli: xr.Dataset) -> xr.Dataset:
+        if len(parts := self.split(observer)) > 1:
+            return self.stamp(self.merge([part.probe(observer, stimuli) for part in parts]))
+        table = super().probe(observer, stimuli)
+        retrained = ("observer", [getattr(observer, "retrains", False)] * table.sizes.get("observer", 0))
+        return table.assign(retrained=retrained) if table.data_vars else table
+
+    def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+        import xarray as xr
+
+        if not isinstance(network, jastrow.Trainable):
+            raise JastrowError(f"{name} cannot be trained again. Probe a `finetuned` observer, or a `readout` without `cross_validate`.")
+        labels = self.known(stimuli["stimulus"].values)
+        stimuli, labels = stimuli.isel(stimulus=~np.isnan(labels)), labels[~np.isnan(labels)]
+        numbers = np.arange(self.first, self.first + self.shuffles)
+        shuffled = network.refit(np.array([np.random.default_rng([self.seed, i]).permutation(network.labels) for i in numbers]))
+        answers = jastrow.map_batches(stimuli, lambda images: {"own": network.answers(images), "null": shuffled(images)}, name, size=self.batch)
+        null = ((answers["null"] > 0.5) == labels[:, None]).mean(0)
+        return xr.Dataset({"accuracy": ((answers["own"] > 0.5) == labels).mean(), "null": ("shuffle", null)}, {"shuffle": numbers})
+
+    def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
+        import xarray as xr
+
+        parts: dict[tuple[str, ...], list[xr.Dataset]] = {}
+        for table in (table for table in tables if table.data_vars):
+            parts.setdefault(tuple(table["observer"].values), []).append(table)
+        return super().merge([xr.concat(own, "shuffle", data_vars="minimal", coords="minimal", compat="override") for own in parts.values()])
+
+    def compare(self, table: xr.Dataset) -> xr.Dataset:
+        null = table["null"]
+        return table.assign(
+            shuffles=null.count("shuffle"),
+            percentile_95=null.quantile(0.95, "shuffle", method="higher").drop_vars("quantile"),
+            p=(1 + (null >= table["accuracy"]).sum("shuffle")) / (1 + null.count("shuffle")),
+        )
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        import numpy as np
+
+        table = result.drop_dims("shuffle").to_dataframe()
+        figure, axes = jastrow.figure(len(table), 4, (3, 2.2), sharex=True)
+        for ax, row in zip(axes, table.itertuples(), strict=True):
+            how = "a whole training run each" if row.retrained else "its head refitted on the same frozen features"
+            yield jastrow.TextBlock(
+                f"{row.Index} scores {row.accuracy:.1%}. Over {row.shuffles} shuffles ({how}), the 95th percentile is "
+                f"{row.percentile_95:.1%}, and p = {row.p:.3g}."
+            )
+            ax.hist(result["null"].sel(observer=row.Index), np.linspace(0, 1, 37), color="0.7", label="shuffled labels")
+            ax.axvline(row.percentile_95, c="black", ls=":", label="95th percentile")
+            ax.axvline(row.accuracy, c=jastrow.colour(row.Index), label=row.Index)
+            ax.set(title=row.Index, xlabel="accuracy against people", ylabel="shuffles")
+        jastrow.legend(figure)
+        caption = "Accuracy after training on shuffled labels. Beating it does not rule out a cue such as colour: see the baselines."
+        yield jastrow.FigureBlock("permutation", figure, caption)
+        yield jastrow.TableBlock("permutation", table.reset_index(), "The test. p counts the real labels as one of the shuffles.")
+
+    def methods(self, result: xr.Dataset) -> str:
+        ways = {"retraining the whole network" if full else "refitting the read-out's head" for full in result["retrained"].values}
+        return f"A permutation test shuffled the training labels {self.shuffles:,} times, {' or '.join(sorted(ways))} each time."

@@ -1,0 +1,82 @@
+"""Grad-CAM maps (Selvaraju et al. 2017): computing, grouping and drawing them."""
+
+import base64
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from PIL import Image
+from scipy.cluster.vq import kmeans2
+
+import jastrow
+
+
+def grad_cam(network: jastrow.Network, images: np.ndarray, layer: str, target: int | None) -> dict[str, np.ndarray]:
+    """Raw maps (image, y, x), never rescaled, and the answer that each explains."""
+    found = network.gradients(images, layer, None if target is None else [target] * len(images))
+    maps = np.einsum("icyx,ic->iyx", found.activations, found.gradients.mean((2, 3)))
+    return {"map": np.maximum(maps, 0), "target": found.targets}
+
+
+def as_table(maps: np.ndarray, ids: np.ndarray) -> xr.DataArray:
+    """With numbered cells, so that the maps of networks of different sizes can be joined."""
+    return xr.DataArray(maps, {"stimulus": ids, "map_y": range(maps.shape[1]), "map_x": range(maps.shape[2])})
+
+
+def region(seen: np.ndarray, without: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The share of each map cell in which two sets of prepared images differ."""
+    masks = (abs(seen.astype(np.int16) - without).max(-1) > 16).astype(np.float32)
+    return np.stack([np.asarray(Image.fromarray(mask).resize(shape[::-1], Image.Resampling.BOX)) for mask in masks])
+
+
+def patterns(maps: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
+    """Each map's cluster by shape alone, from 1 for the commonest."""
+    order = np.argsort(ids)
+    flat = maps[order].reshape(len(maps), -1).astype(float)
+    flat = (flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-30)).round(4)
+    count = min(count, len(np.unique(flat, axis=0)))
+    with warnings.catch_warnings(action="ignore"):
+        clusters = kmeans2(flat, count, 30, minit="++", seed=0)[1]
+    return np.asarray(1 + np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters][np.argsort(order)])
+
+
+def typical(maps: np.ndarray, members: np.ndarray, ids: np.ndarray) -> int:
+    """The position of the member whose map is nearest to the members' mean."""
+    distances = ((maps - maps[members].mean(0)) ** 2).sum((1, 2))
+    close = np.flatnonzero(members & (distances <= distances[members].min() * 1.001 + 1e-20))
+    return int(close[np.argmin(ids[close].astype(str))])
+
+
+def snapshots(network: jastrow.Network, stimuli: xr.Dataset, positions: list[int]) -> xr.DataArray:
+    """What the network saw of some stimuli, as small base64 PNG files; "" for the others."""
+    texts = np.full(stimuli.sizes["stimulus"], "", object)
+    for position in set(positions):
+        image, file = Image.fromarray(network.prepare(jastrow.read_images(stimuli, [position]))[0]), io.BytesIO()
+        image.thumbnail((560, 560))
+        image.save(file, "PNG")
+        texts[position] = base64.b64encode(file.getvalue()).decode()
+    return xr.DataArray(texts, dims="stimulus")
+
+
+def picture(one: xr.Dataset) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(one["seen"].item()))).convert("L")
+
+
+def panel_size(table: xr.Dataset) -> tuple[float, float]:
+    first = table.isel(observer=0)
+    width, height = picture(first.isel(stimulus=int(np.argmax(first["seen"].fillna("").values != "")))).size
+    return (2.7, 2.7 * height / width + 0.5) if width > 2 * height else (1.8, 1.8 * height / width + 0.4)
+
+
+def overlay(ax: Any, one: xr.Dataset, top: float, title: str) -> Any:
+    """One stimulus's map over what the network saw, in grey."""
+    image = picture(one)
+    extent = (0, image.width, image.height, 0)
+    ax.imshow(image, cmap="gray", vmin=0, vmax=255, extent=extent)
+    heat = one["map"].dropna("map_y", how="all").dropna("map_x", how="all")
+    shown = ax.imshow(heat, cmap="inferno", vmin=0, vmax=top or 1, alpha=0.7, extent=extent, interpolation="bilinear")
+    ax.set_title(title, fontsize=7.5)
+    ax.set_axis_off()
+    return shown
