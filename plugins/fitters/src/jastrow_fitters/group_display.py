@@ -68,7 +68,7 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
         for i, group in enumerate(groups):
             own, colour = cells.loc[measure].loc[group].loc[conditions], jastrow.colour(group, human[group])
             errors = own["high"] - own["estimate"]
-            line_ax.errorbar(places + 0.3 * (i / len(groups) - 0.5), own["estimate"], errors, "o-", c=colour, elinewidth=0.5, label=group)
+            line_ax.errorbar(places + 0.3 * (i / len(groups) - 0.5), own["estimate"], errors, fmt="o-", c=colour, elinewidth=0.5, label=group)
             offsets = i + 0.8 * ((places + 0.5) / len(places) - 0.5)
             shades = [(colour, 0.3 + 0.7 * (place + 1) / len(places)) for place in places]
             column_ax.bar(offsets, own["estimate"], 0.8 / len(places), color=shades, yerr=errors, error_kw={"lw": 0.6})

@@ -72,7 +72,7 @@ class Depth(NetworkProbe):
         for ax, observer in zip(axes, observers, strict=True):
             for (name, answered), own in table[table["observer"] == observer].groupby(["class", "answered"]):
                 style = "x--" if answered == "wrong" else "o-"
-                ax.errorbar(own["layer"], own["relative"], own["sem"], style, c=SHADES[names.index(name)], label=f"{name} {answered}")
+                ax.errorbar(own["layer"], own["relative"], own["sem"], fmt=style, c=SHADES[names.index(name)], label=f"{name} {answered}")
             ax.set(title=observer, xlabel="layer", ylabel="relative distance")
             ax.tick_params("x", labelrotation=30)
         jastrow.legend(figure)

@@ -71,7 +71,7 @@ def _draw(ax: Any, members: xr.Dataset, group: str, sigmoid: str) -> None:
         points["x"] = points.groupby(pd.qcut(points["x"], 12, duplicates="drop"), observed=True)["x"].transform("mean")
     means = points.groupby("x")["y"].agg(["mean", "sem"])
     style = ":" if members["pse"].isnull().all() else "" if alone else "-"
-    ax.errorbar(means.index, means["mean"], None if alone else means["sem"], "o", c=colour, ls=style, label=group, zorder=3 + human)
+    ax.errorbar(means.index, means["mean"], None if alone else means["sem"], fmt="o", c=colour, ls=style, label=group, zorder=3 + human)
     x = np.linspace(points["x"].min(), points["x"].max(), 80)
     scale = np.log if sigmoid == "weibull" else np.asarray
     for fit in members.drop_dims("point").to_dataframe()[:100].dropna(subset="pse").itertuples():

@@ -81,12 +81,13 @@ class Anatomy:
         return last[-1] if last and self.order[last[-1]] >= self.order[stages[-1]] else stages[-1]
 
     @cached_property
+    @torch.inference_mode(False)
     def tuned(self) -> tuple[nn.Module, set[str]] | None:
         """A channels-last copy with batch norms folded into their convolutions, and the layers that this alters.
 
         None if the copy's output differs, as it does where a convolution also feeds something else.
         """
-        tuned, altered = copy.deepcopy(self.module).cpu(), set()
+        tuned, altered = copy.deepcopy(self.module).cpu().eval(), set()
         try:
             for name, makers in self._norms.items():
                 conv, norm = tuned.get_submodule(makers[0]), tuned.get_submodule(name)

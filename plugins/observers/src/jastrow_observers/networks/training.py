@@ -48,13 +48,14 @@ class Trainee:
             self.whole.load_state_dict(load(weights))
 
     def _head(self, output: Tensor) -> Tensor:
-        output = self.final.to(output.device)(output.mean((2, 3))) if self.cut else output
+        output = self.final(output.mean((2, 3))) if self.cut else output
         return output if self.lesson.classes else torch.cat([-output, output], 1) * self.scale
 
     def network(self, error: float = 1.0) -> TorchNetwork:
         """A frozen view of the present weights. A number's p is scaled by its held-out `error`."""
         self.whole.eval()
         network = self.recipe.wrap(self.built).but(head=self._head, cut=self.cut)
+        self.final.to(network.device)
         return network if self.lesson.classes else network.but(link=lambda scores: torch.special.ndtr(scores[:, 1] / error))
 
     def _state(self) -> dict[str, Tensor]:

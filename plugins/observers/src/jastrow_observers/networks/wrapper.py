@@ -128,7 +128,11 @@ class TorchNetwork:
         faster = self.anatomy.tuned if tuned else None
         if faster and faster[1] & {name for name, _, _ in wanted}:
             faster = None
-        module = (faster[0] if faster else self.module).to(self.device)
+        module = faster[0] if faster else self.module
+        if next(module.parameters(), torch.empty(0, device=self.device)).device != self.device:
+            # Weights that were moved in inference mode could never give gradients.
+            with torch.inference_mode(False):
+                module.to(self.device)
         x = torch.from_numpy(framed).to(self.device).permute(0, 3, 1, 2).float()
         mean, std = (x.new_tensor(values).view(1, -1, 1, 1) for values in (self.framing.mean, self.framing.std))
         x = x.div_(255).sub_(mean).div_(std)

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from helpers import ROOT, environment, install
+
+settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def tiny_sd(tmp_path_factory):
+    import tiny
+
+    return tiny.pipeline(tmp_path_factory.mktemp("models") / "sd")
+
+
+@pytest.fixture
+def toy_env(tmp_path):
+    """An environment in which the components of toys.py are an installed plugin."""
+    install(tmp_path / "site", "toyplugin", (ROOT / "tests" / "toys.py").read_text())
+    return environment(tmp_path / "site", TOY_LOG=str(tmp_path / "work.log"))
+
+
+@pytest.fixture
+def images(tmp_path):
+    """morph1.png to morph5.png, which brighten."""
+    (tmp_path / "images").mkdir()
+    for step in range(1, 6):
+        pixels = np.random.default_rng(step).uniform(0, 50, (64, 64, 3)) + 40 * step
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "images" / f"morph{step}.png")
+    return tmp_path / "images"

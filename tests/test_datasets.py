@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jastrow
+from helpers import ROOT, table
+from jastrow import JastrowError
+from jastrow.testing import example_responses, example_stimuli
+
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=12)
+
+
+def answers(name, ids=("a0-s0", "a1-s1"), **more):
+    return jastrow.responses({"observer": name, "stimulus": list(ids), "response": 1, **more})
+
+
+def test_stimuli_are_plain_netcdf_with_a_chunk_for_each_image(tmp_path):
+    stimuli = example_stimuli()
+    stimuli["image"][0] = 255
+    jastrow.save(stimuli, tmp_path / "s.nc")
+    with xr.open_dataset(tmp_path / "s.nc") as plain:
+        assert plain["image"].dtype == np.uint8 and (plain["image"] == stimuli["image"]).all()
+        assert plain["image"].encoding["chunksizes"] == (1, 64, 64, 3)
+        assert plain.attrs["format_version"] == 1 and "alpha" in plain.coords
+
+
+@given(TEXT, TEXT)
+def test_text_survives_load_combine_and_save(tmp_path_factory, first, second):
+    path = tmp_path_factory.mktemp("text") / "r.nc"
+    jastrow.save(answers("r", note=first, flag=True), path)
+    jastrow.save(jastrow.combine([jastrow.load(path), answers("rabbit", note=second)]), path)
+    trials = jastrow.trials(jastrow.load(path))
+    assert list(trials["observer"]) == ["r", "r", "rabbit", "rabbit"]
+    assert list(trials["note"]) == [first, first, second, second]
+    assert list(trials["flag"].isna()) == [False, False, True, True]
+
+
+def test_awkward_types_are_stored(tmp_path):
+    frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": pd.Categorical(["x", "y"]), "c d": np.float16([1, 2])})
+    jastrow.save(xr.Dataset.from_dataframe(frame).assign_attrs(flag=True, none=None), tmp_path / "t.nc")
+    back = jastrow.load(tmp_path / "t.nc")
+    assert np.isnan(back["a"][1]) and list(back["b"]) == ["x", "y"] and list(back["c d"]) == [1, 2]
+
+
+def test_threads_can_save_and_load(tmp_path):
+    def work(i):
+        jastrow.save(answers(f"o{i}"), tmp_path / f"{i}.nc")
+        return jastrow.load(tmp_path / f"{i}.nc")["observer"].values[0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(60))) == [f"o{i}" for i in range(60)]
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path):
+    jastrow.save(answers("a"), tmp_path / "r.nc")
+    with pytest.raises(JastrowError, match="cannot store the name"):
+        jastrow.save(answers("b", **{"km/h": 1}), tmp_path / "r.nc")
+    assert jastrow.load(tmp_path / "r.nc")["observer"][0] == "a"
+    assert [path.name for path in tmp_path.iterdir()] == ["r.nc"]
+
+
+def test_damaged_pixels_are_noticed(tmp_path):
+    jastrow.save(example_stimuli(), tmp_path / "s.nc")
+    data = bytearray((tmp_path / "s.nc").read_bytes())
+    data[len(data) // 2] ^= 1
+    (tmp_path / "s.nc").write_bytes(data)
+    with pytest.raises(JastrowError, match="damaged"):
+        jastrow.image_hashes(jastrow.load(tmp_path / "s.nc"))
+
+
+def test_combine_takes_factors_by_id_and_fills_absent_ones():
+    stimuli = example_stimuli().isel(stimulus=slice(None, None, -1))
+    trials = jastrow.trials(jastrow.combine([answers("a", block="x"), answers("b", ["a0.5-s3"])], stimuli))
+    assert list(trials["alpha"]) == [0, 1, 0.5] and list(trials["seed"]) == [0, 1, 3]
+    assert list(trials["block"]) == ["x", "x", ""]
+
+
+def test_combine_refuses_what_would_be_a_wrong_join():
+    stimuli = example_stimuli()
+    seen, edited = jastrow.combine(answers("a"), stimuli), stimuli.assign(image=255 - stimuli["image"])
+    for message, arguments in {
+        "Two observers": ([seen, seen],),
+        "hash differs": (seen, edited),
+        "different images": ([seen, jastrow.combine(answers("b"), edited)],),
+        "no stimulus 'a2'": (answers("a", ["a2"]), stimuli),
+        "its trials say 0.5": (answers("a", alpha=0.5), stimuli),
+    }.items():
+        with pytest.raises(JastrowError, match=message):
+            jastrow.combine(*arguments)
+
+
+def test_a_dataset_built_by_hand_is_accepted():
+    made = example_responses()
+    by_hand = xr.Dataset({"response": ("trial", made["response"].values.astype(bool))})
+    by_hand = by_hand.assign_coords(observer="me", alpha=("trial", made["alpha"].values))
+    assert table(jastrow.find("fitter", "logistic")(x="alpha").fit(by_hand)).loc["me", "n"] == 400
+
+
+def test_formulas_stay_text_in_csv(tmp_path):
+    jastrow.save(answers("=1+1", level=-1.5, **{"@name": "-cmd"}), tmp_path / "r.csv")
+    row = pd.read_csv(tmp_path / "r.csv").iloc[0]
+    assert (row["observer"], row["'@name"], row["level"]) == ("'=1+1", "'-cmd", -1.5)
+
+
+def test_files_of_format_1_open_whole():
+    """These files were written by version 0.1.0. Never write them again: add new ones for a new format."""
+    folder = ROOT / "tests" / "format-1"
+    stimuli, responses, fits = (jastrow.load(folder / f"{name}.nc") for name in ("stimuli", "responses", "fits"))
+    assert jastrow.image_hashes(stimuli) == list(stimuli["image_hash"].values)
+    assert jastrow.combine(responses, stimuli).sizes["trial"] == 100
+    again = jastrow.find("fitter", "logistic")(**jastrow.provenance(fits)["options"]).fit(responses)
+    np.testing.assert_allclose(again["pse"], fits["pse"])
+    collected = jastrow.find("observer", "human")(files=folder / "trials.sqlite").observe(stimuli)
+    assert list(collected["response"].values) == [0, 1] and list(collected["alpha"].values) == [0, 1]
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    answers("a").assign_attrs(format_version=99).to_netcdf(tmp_path / "r.nc")
+    with pytest.raises(JastrowError, match="newer jastrow"):
+        jastrow.load(tmp_path / "r.nc")

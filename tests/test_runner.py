@@ -1,0 +1,163 @@
+import html
+import re
+from pathlib import Path
+
+import pytest
+
+import jastrow
+from helpers import ROOT, cli
+from jastrow import JastrowError
+from jastrow_fitters import Logistic
+from jastrow_observers import Classifier, Human, Simulated
+from jastrow_stimuli import Folder
+from toys import Bright, Costly, Greys
+
+TOML = """
+[stimuli.s]
+use = "costly"
+[observers.o]
+use = "bright"
+[fits.f]
+use = "logistic"
+x = "alpha"
+"""
+
+
+def study(**changes):
+    steps = {"stimuli": {"s": Greys()}, "observers": {"o": Bright()}, "fits": {"f": Logistic(x="alpha")}}
+    return steps | changes
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """Returns the work logged since it was last called."""
+    monkeypatch.setenv("TOY_LOG", str(log := tmp_path / "work.log"))
+
+    def since():
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return [" ".join(line.split()[:2]) for line in lines]
+
+    return since
+
+
+def test_only_what_changed_runs_again(tmp_path, work, caplog):
+    caplog.set_level("INFO", "jastrow")
+    assert jastrow.run(study(), tmp_path).ran == ["stimuli.s", "observers.o", "fits.f"]
+    work()
+    assert jastrow.run(study(), tmp_path).ran == []
+    assert jastrow.run(study(), tmp_path, changes={"f.confidence": 0.9}).ran == ["fits.f"]
+    assert "changed: option confidence" in caplog.text and work() == []
+    jastrow.run(study(), tmp_path, changes={"o.threshold": [120, 90]})
+    assert set(work()) == {"look 90.0"}
+    grown = jastrow.run(study(), tmp_path, changes={"s.seeds": 3})
+    assert [line for line in work() if line.startswith("draw")] == ["draw a0-s2"]
+    assert (grown["s"]["image"] == jastrow.make(Greys(seeds=3))["image"]).all()
+
+
+def test_changed_bytes_run_exactly_what_depends_on_them(images):
+    import torch
+
+    import tiny
+
+    folder = images.parent
+    trials, weights = folder / "t.csv", folder / "w.pt"
+    trials.write_text("step,response\n1,0\n2,1\n")
+    torch.save(tiny.convnet().state_dict(), weights)
+    network = Classifier(model=f"{ROOT}/tests/tiny.py:convnet", weights=weights)
+    steps = {
+        "stimuli": {"s": Folder(path=images, pattern=r"(?P<step>\d)")},
+        "observers": {"people": {"use": Human(files=trials, factor="step"), "stimuli": []}, "net": network},
+        "fits": {name: {"use": "logistic", "x": "step", "observers": name} for name in ("people", "net")},
+    }
+    jastrow.run(steps, folder / "out")
+    trials.write_text("step,response\n1,1\n2,0\n")
+    assert jastrow.run(steps, folder / "out").ran == ["observers.people", "fits.people"]
+    torch.save({key: 2 * value for key, value in tiny.convnet().state_dict().items()}, weights)
+    assert jastrow.run(steps, folder / "out").ran == ["observers.net", "fits.net"]
+    (images / "morph1.png").write_bytes((images / "morph5.png").read_bytes())
+    assert jastrow.run(steps, folder / "out").ran == ["stimuli.s", "observers.net", "fits.net"]
+    (images / "morph1.png").touch()
+    assert jastrow.run(steps, folder / "out").ran == []
+
+
+def test_a_code_change_reruns_cheap_steps_and_flags_costly_ones(tmp_path, toy_env):
+    (tmp_path / "study.toml").write_text(TOML)
+    assert "would run 10 of 10 images" in cli("run", "study.toml", "--dry-run", cwd=tmp_path, env=toy_env).stdout
+    assert not (tmp_path / "results").exists()
+    cli("run", "study.toml", cwd=tmp_path, env=toy_env)
+    with (tmp_path / "site" / "toyplugin.py").open("a") as source:
+        source.write("# changed\n")
+    log = cli("run", "study.toml", cwd=tmp_path, env=toy_env).stderr
+    assert "stimuli.s: cached" in log and "observers.o: running 1 of 1 tasks (changed: code)" in log
+    assert "drawn by earlier code" in (tmp_path / "results/study/report.html").read_text()
+    assert "10 of 10 images (asked to redo)" in cli("run", "study.toml", "--redo", "s", cwd=tmp_path, env=toy_env).stderr
+    assert "earlier code" not in (tmp_path / "results/study/report.html").read_text()
+
+
+def test_images_that_people_answered_are_not_redrawn_unasked(tmp_path):
+    steps = study(stimuli={"s": Costly()}, observers={"o": Simulated(people=2)})
+    before = jastrow.run(steps, tmp_path).paths["stimuli.s"].read_bytes()
+    with pytest.raises(JastrowError, match="confirm with `--redo s`"):
+        jastrow.run(steps, tmp_path, changes={"s.side": 8})
+    assert (tmp_path / "stimuli" / "s.nc").read_bytes() == before
+    assert jastrow.run(steps, tmp_path, changes={"s.side": 8}, redo="s")["s"].sizes["x"] == 8
+
+
+def test_damaged_results_are_made_again(tmp_path):
+    expected = jastrow.run(study(), tmp_path)["f"]
+    for path in tmp_path.rglob("*.nc"):
+        path.write_bytes(path.read_bytes()[:1000])
+    assert jastrow.run(study(), tmp_path)["f"].equals(expected)
+
+
+def test_one_failing_model_leaves_the_others(tmp_path, toy_env):
+    (tmp_path / "study.toml").write_text(TOML)
+    error = cli("run", "study.toml", "--set", "o.threshold=[-1, 120]", cwd=tmp_path, env=toy_env, ok=False).stderr
+    assert "-1.0: Unexpected RuntimeError: a fault in this model" in error
+    assert list(jastrow.load(tmp_path / "results/study/fits/f.nc")["observer"]) == ["over 120"]
+    assert "a fault in this model" in (tmp_path / "results/study/report.html").read_text()
+
+
+def test_an_optional_step_waits_for_its_files(tmp_path):
+    people = {"use": "human", "optional": True, "files": tmp_path / "*.csv", "stimulus": "id"}
+    steps = study(observers={"o": Bright(), "people": people})
+    assert "files are not there yet" in jastrow.run(steps, tmp_path).report.read_text()
+    (tmp_path / "ann.csv").write_text("id,response\na0-s0,0\na4-s0,1\n")
+    results = jastrow.run(steps, tmp_path)
+    assert results.ran == ["observers.people", "fits.f"] and "ann" in results["f"]["observer"]
+
+
+def test_a_struck_seed_is_marked_for_everyone(tmp_path, work):
+    steps = study(observers={"o": Bright(), "people": Simulated(people=1)})
+    jastrow.run(steps, tmp_path)
+    work()
+    results = jastrow.run(steps | {"strike": {"seed": [1]}}, tmp_path)
+    assert list(results["f"]["n"]) == [5, 5] and work() == []
+    assert set(results["o"]["excluded"].values) == {"", "struck: seed = 1"}
+    with pytest.raises(JastrowError, match="sede = 1, which no stimulus"):
+        jastrow.run(steps | {"strike": {"sede": [1]}}, tmp_path)
+
+
+def test_inputs_are_named_only_where_there_is_a_choice(tmp_path):
+    with pytest.raises(JastrowError, match=r'\[observers.o\] Say which step it takes with `stimuli = "NAME"`: a, b'):
+        jastrow.run(study(stimuli={"a": Greys(), "b": Greys()}), tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_report_is_self_contained_and_labels_stay_text(tmp_path):
+    label = "<script>alert(1)</script> $x_$"
+    steps = study(observers={"../O": Simulated(people=2, label=label), "../o": Bright()}, title=label, lead="f")
+    page = jastrow.run(steps, tmp_path / "out").report.read_text()
+    assert "<script" not in page and html.escape(label) in page
+    assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)"', page))
+    assert page.index('<section id="fits-f"') < page.index('<section id="stimuli-s"') < page.index('<section id="methods"')
+    links = [link for link in re.findall(r'href="([^"#]+)"', page)]
+    assert {Path(link).suffix for link in links} == {".svg", ".pdf", ".csv"}
+    assert all((tmp_path / "out" / link).is_file() for link in links)
+    assert len(list((tmp_path / "out" / "observers").iterdir())) == 2 and len(list(tmp_path.iterdir())) == 1
+
+
+def test_provenance_has_options_versions_and_input_hashes(tmp_path):
+    made = jastrow.provenance(jastrow.run(study(), tmp_path)["f"])
+    assert made["options"]["x"] == "alpha" and made["versions"]["jastrow-fitters"] and made["inputs"]["responses"]
