@@ -16,7 +16,12 @@ from jastrow_stimuli import Skye
 STIMULI = testing.example_stimuli()
 NETWORK = {"model": f"{ROOT}/tests/tiny.py:convnet", "size": 64}
 LEARNER = NETWORK | {"training": STIMULI, "target": "label"}
-BUILT_IN = {name: cls for kind in registry.FOLDERS for name, cls in registry.components(kind).items() if cls.__module__.count(".")}
+BUILT_IN = {
+    name: cls
+    for kind in registry.FOLDERS
+    for name, cls in registry.components(kind).items()
+    if cls.__module__.count(".")
+}
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +45,10 @@ def cases(tmp_path_factory, tiny_sd):
         "human": ({"files": folder / "t.csv", "stimulus": "image"}, {}),
         "skye-participants": ({}, {"stimuli": jastrow.make(Skye(hue=0))}),
         "simulated": ({"people": 3, "item": "seed", "item_sd": 0.1, "pse_sd": 0.1}, {}),
-        "imagenet": (NETWORK | {"model": f"{ROOT}/tests/tiny.py:imagenet", "negative": "1-5", "positive": 9, "repeats": 3}, {}),
+        "imagenet": (
+            NETWORK | {"model": f"{ROOT}/tests/tiny.py:imagenet", "negative": "1-5", "positive": 9, "repeats": 3},
+            {},
+        ),
         "classifier": (NETWORK, {}),
         "readout": (LEARNER | {"layer": "all"}, {}),
         "finetuned": (LEARNER | {"epochs": 2, "layer": "early"}, {}),
@@ -49,7 +57,10 @@ def cases(tmp_path_factory, tiny_sd):
         "groups": ({"x": "alpha"}, mixed),
         "agreement": ({"truth": "label=1"}, mixed),
         "strength": ({"by": ["alpha", "seed"], "threshold": 0.5}, mixed),
-        "accuracy": ({"labels": Strength(threshold=0.5).fit(mixed["responses"]), "baselines": "seed", "by": "alpha"}, mixed),
+        "accuracy": (
+            {"labels": Strength(threshold=0.5).fit(mixed["responses"]), "baselines": "seed", "by": "alpha"},
+            mixed,
+        ),
         "nulling": ({}, {"responses": jastrow.responses(tilted)}),
         "per-seed": ({"published": "elephant-rabbit"}, mixed),
         "gradcam": ({}, probed),
@@ -92,7 +103,9 @@ def test_each_check_catches_its_fault(check):
 
     faulty, sound = Faulty(fault=check), Faulty(fault="")
     if check == "options_round_trip":
-        faulty = create_model("Drifts", __base__=Faulty, size=Annotated[int, AfterValidator(lambda v: 2 * v)])(fault="", size=1)
+        faulty = create_model("Drifts", __base__=Faulty, size=Annotated[int, AfterValidator(lambda v: 2 * v)])(
+            fault="", size=1
+        )
     if check == "discovery_is_light":
         # This module imports torch, through `tiny`.
         assert tiny.torch

@@ -41,7 +41,9 @@ def test_text_survives_load_combine_and_save(tmp_path_factory, first, second):
 
 
 def test_awkward_types_are_stored(tmp_path):
-    frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": pd.Categorical(["x", "y"]), "c d": np.float16([1, 2])})
+    frame = pd.DataFrame(
+        {"a": pd.array([1, None], "Int64"), "b": pd.Categorical(["x", "y"]), "c d": np.float16([1, 2])}
+    )
     jastrow.save(xr.Dataset.from_dataframe(frame).assign_attrs(flag=True, none=None), tmp_path / "t.nc")
     back = jastrow.load(tmp_path / "t.nc")
     assert np.isnan(back["a"][1]) and list(back["b"]) == ["x", "y"] and list(back["c d"]) == [1, 2]
@@ -54,6 +56,20 @@ def test_threads_can_save_and_load(tmp_path):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(60))) == [f"o{i}" for i in range(60)]
+
+
+def test_a_file_can_be_open_several_times_but_never_yields_other_pixels(tmp_path):
+    stimuli, path = example_stimuli(), tmp_path / "s.nc"
+    jastrow.save(stimuli, path)
+    first = jastrow.load(path)
+    with xr.open_dataset(path):
+        for _ in range(4):
+            assert (jastrow.read_images(jastrow.load(path), [3, 1]) == stimuli["image"].values[[3, 1]]).all()
+    jastrow.save(first, path)
+    assert (first["image"] == stimuli["image"]).all()
+    jastrow.save(stimuli.isel(stimulus=slice(None, None, -1)), path)
+    with pytest.raises(JastrowError, match="written again"):
+        jastrow.read_images(first, [0])
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path):

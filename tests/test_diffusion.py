@@ -12,21 +12,32 @@ PROMPTS = ("a duck", "a rabbit")
 
 
 def continuum(model, **changes):
-    return LerpDiffusion(**{"model": model, "prompts": PROMPTS, "alpha": [0, 0.3, 1], "guidance": [1, 7.5], "seeds": 2, "steps": 4} | changes)
+    return LerpDiffusion(
+        **{"model": model, "prompts": PROMPTS, "alpha": [0, 0.3, 1], "guidance": [1, 7.5], "seeds": 2, "steps": 4}
+        | changes
+    )
 
 
 def stock(pipe, row):
     if row.alpha in (0, 1):
         inputs = {"prompt": PROMPTS[int(row.alpha)]}
     else:
-        first, second = (pipe.encode_prompt(p, device="cpu", num_images_per_prompt=1, do_classifier_free_guidance=True) for p in PROMPTS)
+        first, second = (
+            pipe.encode_prompt(p, device="cpu", num_images_per_prompt=1, do_classifier_free_guidance=True)
+            for p in PROMPTS
+        )
         names = {"prompt_embeds": 0, "pooled_prompt_embeds": 2}
         inputs = {name: torch.lerp(first[i], second[i], row.alpha) for name, i in names.items() if i < len(first)}
     generator = torch.Generator().manual_seed(row.seed)
-    return np.asarray(pipe(**inputs, guidance_scale=row.guidance, num_inference_steps=4, generator=generator).images[0], int)
+    return np.asarray(
+        pipe(**inputs, guidance_scale=row.guidance, num_inference_steps=4, generator=generator).images[0], int
+    )
 
 
-@pytest.mark.parametrize(("xl", "scheduler"), [(False, "PNDMScheduler"), (False, "EulerAncestralDiscreteScheduler"), (True, "EulerDiscreteScheduler")])
+@pytest.mark.parametrize(
+    ("xl", "scheduler"),
+    [(False, "PNDMScheduler"), (False, "EulerAncestralDiscreteScheduler"), (True, "EulerDiscreteScheduler")],
+)
 def test_images_equal_the_stock_pipelines_in_any_batch_and_order(tmp_path, xl, scheduler):
     from diffusers import DiffusionPipeline
 
@@ -53,7 +64,9 @@ def test_the_batch_is_halved_when_memory_runs_out(tiny_sd, monkeypatch):
     assert abs(jastrow.make(continuum(tiny_sd))["image"] - expected).max() <= 2
 
 
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "a0-g1-s1 has NaN pixels"), (-1.0, "a0-g1-s1 is a black frame")])
+@pytest.mark.parametrize(
+    ("value", "message"), [(np.nan, "a0-g1-s1 has NaN pixels"), (-1.0, "a0-g1-s1 is a black frame")]
+)
 def test_a_faulty_image_stops_the_run_and_finished_ones_stay(tiny_sd, tmp_path, monkeypatch, caplog, value, message):
     decode, encoded = Sampler._decode, []
 

@@ -31,7 +31,12 @@ pytestmark = pytest.mark.skipif(
 )
 DEVICES = {
     "desktop": {"viewport": {"width": 1280, "height": 860}},
-    "phone": {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True, "device_scale_factor": 3},
+    "phone": {
+        "viewport": {"width": 390, "height": 740},
+        "has_touch": True,
+        "is_mobile": True,
+        "device_scale_factor": 3,
+    },
 }
 CHOICES = ("<script>duck</script>", "=rabbit")
 QUICK = {"duration": 50, "gap": 0}
@@ -67,7 +72,8 @@ def open_page(browser, device, url):
     page.on("pageerror", lambda error: page.errors.append(error))
     page.on("dialog", lambda dialog: dialog.accept())
     page.add_init_script(
-        "new MutationObserver(() => { const image = document.querySelector('img'); if (image) window.seen = image.dataset.name; })"
+        "new MutationObserver(() => { const image = document.querySelector('img'); if (image) window.seen = "
+        "image.dataset.name; })"
         ".observe(document, { childList: true, subtree: true })"
     )
     page.goto(url)
@@ -113,8 +119,17 @@ def do_choices(page, device, images, shots, interrupt=lambda trial: None):
 
 def test_a_two_choice_curve_is_recovered(tmp_path, browser):
     stimuli = jastrow.make(Greys(seeds=6, side=200), tmp_path / "s.nc")
-    options = {"repeats": 2, "blocks": 2, "catch_trials": 2, "fixation": 20, "mask": 20, "questions": {"age": "<b>Age?</b>"}}
-    Experiment(stimuli=stimuli, choices=CHOICES, completion="https://example.org/done", **QUICK, **options).build(tmp_path / "e")
+    options = {
+        "repeats": 2,
+        "blocks": 2,
+        "catch_trials": 2,
+        "fixation": 20,
+        "mask": 20,
+        "questions": {"age": "<b>Age?</b>"},
+    }
+    Experiment(stimuli=stimuli, choices=CHOICES, completion="https://example.org/done", **QUICK, **options).build(
+        tmp_path / "e"
+    )
     public = [path for path in (tmp_path / "e" / "public").rglob("*.*") if path.name != "jspsych.js"]
     assert not any(word in path.name.encode() + path.read_bytes() for path in public for word in (b"alpha", b"a0-s0"))
     with Server(tmp_path / "e") as server:
@@ -130,14 +145,27 @@ def test_a_two_choice_curve_is_recovered(tmp_path, browser):
             do_choices(page, device, catalogue(stimuli), tmp_path, interrupt)
             assert page.get_attribute("a", "href") == "https://example.org/done" and not page.errors
             assert all(url.removeprefix("blob:").startswith(server.url) for url in page.requests)
-    study = {"observers": {"people": {"use": "human", "files": tmp_path / "e" / "trials.sqlite", "stimuli": tmp_path / "s.nc"}}}
+    study = {
+        "observers": {
+            "people": {"use": "human", "files": tmp_path / "e" / "trials.sqlite", "stimuli": tmp_path / "s.nc"}
+        }
+    }
     results = jastrow.run(study | {"fits": {"f": {"use": "logistic", "x": "alpha"}}}, tmp_path / "out")
     trials = jastrow.trials(results["people"])
-    assert (trials.groupby(["observer", "stimulus"]).size() == 2).all() and len(trials) == 120 and (trials["excluded"] == "").all()
+    assert (
+        (trials.groupby(["observer", "stimulus"]).size() == 2).all()
+        and len(trials) == 120
+        and (trials["excluded"] == "").all()
+    )
     assert trials["shown"].median() == pytest.approx(0.05, abs=0.017) and "age" not in trials
-    assert list(results["f"]["pse"]) == pytest.approx([0.4, 0.4], abs=0.02) and list(results["f"]["beta"]) == pytest.approx([8, 8], rel=0.25)
+    assert list(results["f"]["pse"]) == pytest.approx([0.4, 0.4], abs=0.02) and list(
+        results["f"]["beta"]
+    ) == pytest.approx([8, 8], rel=0.25)
     with closing(sqlite3.connect(tmp_path / "e" / "trials.sqlite")) as stored:
-        assert {json.loads(row).get("swapped") for (row,) in stored.execute("SELECT record FROM records WHERE kind = 'trial'")} == {True, False}
+        assert {
+            json.loads(row).get("swapped")
+            for (row,) in stored.execute("SELECT record FROM records WHERE kind = 'trial'")
+        } == {True, False}
     assert b"127.0.0.1" not in (tmp_path / "e" / "trials.sqlite").read_bytes()
     with pytest.raises(JastrowError, match="holds collected trials"):
         Experiment(stimuli=stimuli, choices=CHOICES).build(tmp_path / "e")
@@ -154,9 +182,15 @@ def test_adjustments_are_recovered(tmp_path, browser):
                 row = images[page.evaluate("seen")] if kind == "done" else None
                 for bar in range(4 if row else 0):
                     # 0.6 degree for narrow diamonds and 0.1 for wide ones, the way people see it.
-                    turns = [0, 1][row["width"] == 9 :] if row["direction"] * (-1) ** bar > 0 else [3, 2][row["width"] == 9 :]
+                    turns = (
+                        [0, 1][row["width"] == 9 :]
+                        if row["direction"] * (-1) ** bar > 0
+                        else [3, 2][row["width"] == 9 :]
+                    )
                     for turn in turns:
-                        page.locator(".turn").nth(turn).tap() if device == "phone" else page.keyboard.press("dfjk"[turn])
+                        page.locator(".turn").nth(turn).tap() if device == "phone" else page.keyboard.press(
+                            "dfjk"[turn]
+                        )
                     page.tap("#bar") if device == "phone" else page.keyboard.press("ArrowDown")
                 if (count := count + 1) <= 5:
                     page.screenshot(path=tmp_path / f"{device}-{count}.png")
@@ -178,7 +212,8 @@ def test_the_jatos_archive_runs_against_a_stand_in(tmp_path, browser):
     assets = json.loads(next((tmp_path / "e" / "public" / "jatos").glob("*.jas")).read_text())["data"]["dirName"]
     (tmp_path / "e" / "public" / "jatos" / assets / "jatos.js").write_text(
         """var results = ""; var jatos = { studyResultId: "3", urlQueryParameters: { PROLIFIC_PID: "007" },
-        onLoad: (start) => addEventListener("load", start), appendResultData: async (text) => { results += text + text; } };"""
+        onLoad: (start) => addEventListener("load", start), appendResultData: async (text) => { results += text +
+        text; } };"""
     )
     with Server(tmp_path / "e") as server:
         page = open_page(browser, "desktop", f"{server.url}jatos/{assets}/")
@@ -239,9 +274,17 @@ def test_the_server_only_adds(built):
         def send(name, secret, *records):
             return client.post("records", json=message(name, secret * 32, *records)).status_code
 
-        assert send("ann", "a", trial, end) == send("ann", "a", trial | {"response": 0}) == send("ann", "b", trial | {"response": 0}, end) == 200
+        assert (
+            send("ann", "a", trial, end)
+            == send("ann", "a", trial | {"response": 0})
+            == send("ann", "b", trial | {"response": 0}, end)
+            == 200
+        )
         assert send("bob", "c", trial, {"step": 2, "kind": "catch", "expected": 1, "response": 0}) == 200
-        assert {send("x", "d", trial | wrong) for wrong in ({"image": "other"}, {"step": 10**6}, {"response": 2}, {"response": [1]})} == {400}
+        assert {
+            send("x", "d", trial | wrong)
+            for wrong in ({"image": "other"}, {"step": 10**6}, {"response": 2}, {"response": [1]})
+        } == {400}
         assert send("x", "d", *[trial] * 2000) == 413
         assert {client.get(path).status_code for path in ("records", "trials.sqlite", "%2e%2e/trials.sqlite")} == {404}
     trials = jastrow.trials(Human(files=folder / "trials.sqlite").observe())
@@ -252,5 +295,16 @@ def test_the_server_only_adds(built):
 
 def test_without_npm_build_says_how_to_get_it(tmp_path):
     jastrow.make(Greys(), tmp_path / "s.nc")
-    done = cli("experiment", "build", "--stimuli", "s.nc", "--choices", "a", "b", cwd=tmp_path, env=environment(PATH=""), ok=False)
+    done = cli(
+        "experiment",
+        "build",
+        "--stimuli",
+        "s.nc",
+        "--choices",
+        "a",
+        "b",
+        cwd=tmp_path,
+        env=environment(PATH=""),
+        ok=False,
+    )
     assert "nodejs.org" in done.stderr and [path.name for path in tmp_path.iterdir()] == ["s.nc"]

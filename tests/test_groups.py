@@ -19,7 +19,10 @@ def rows(result, test, measure="bias"):
 
 
 def two_conditions(label, effect, people=12):
-    parts = [Simulated(people=people, label=label, pse=0.5 + effect * i, pse_sd=0.02, seed=i, beta=12, repeats=3) for i in (0, 1)]
+    parts = [
+        Simulated(people=people, label=label, pse=0.5 + effect * i, pse_sd=0.02, seed=i, beta=12, repeats=3)
+        for i in (0, 1)
+    ]
     return jastrow.responses(pd.concat(jastrow.trials(part.observe()).assign(dose=i) for i, part in enumerate(parts)))
 
 
@@ -29,10 +32,14 @@ def test_without_items_the_tests_are_the_textbook_ones():
     bias = table(Logistic(x="alpha", by="dose").fit(data)).pivot_table("bias", ["group", "observer"], "dose")
     a, b = bias.loc["a"], bias.loc["b"]
     means, difference = rows(result, "mean"), rows(result, "difference").iloc[0]
-    np.testing.assert_allclose(means[["estimate", "sem"]], [[v.mean(), v.sem()] for v in (a[0], a[1], b[0], b[1])], atol=1e-8)
+    np.testing.assert_allclose(
+        means[["estimate", "sem"]], [[v.mean(), v.sem()] for v in (a[0], a[1], b[0], b[1])], atol=1e-8
+    )
     np.testing.assert_allclose(means["p_holm"], multipletests(means["p"], method="holm")[1])
     welch = stats.ttest_ind(b[0], a[0], equal_var=False)
-    assert list(difference[["p", "low", "high"]]) == pytest.approx([welch.pvalue, *welch.confidence_interval()], rel=1e-5)
+    assert list(difference[["p", "low", "high"]]) == pytest.approx(
+        [welch.pvalue, *welch.confidence_interval()], rel=1e-5
+    )
     assert difference["p_equivalent"] == pytest.approx(ttost_ind(b[0], a[0], -0.03, 0.03, "unequal")[0], rel=1e-5)
     assert rows(result, "paired")["p"].iloc[1] == pytest.approx(stats.ttest_rel(b[1], b[0]).pvalue, rel=1e-5)
     interaction = stats.ttest_ind(b[1] - b[0], a[1] - a[0], equal_var=False).pvalue
@@ -47,8 +54,17 @@ def test_intervals_cover_the_truth_where_people_alone_fail():
         # Half the runs share the items' effects between the groups, and half do not.
         second = Simulated(label="b", pse=0.51, seed=seed + 1000 * (seed % 2), **usual).observe()
         result = Groups(x="alpha").fit(jastrow.combine([first, second]))
-        found = [rows(result, "mean"), rows(result, "difference"), rows(Groups(x="alpha", item="none").fit(first), "mean")]
-        covered.append([f["low"].iloc[0] <= truth <= f["high"].iloc[0] for f, truth in zip(found, (-0.02, 0.03, -0.02), strict=True)])
+        found = [
+            rows(result, "mean"),
+            rows(result, "difference"),
+            rows(Groups(x="alpha", item="none").fit(first), "mean"),
+        ]
+        covered.append(
+            [
+                f["low"].iloc[0] <= truth <= f["high"].iloc[0]
+                for f, truth in zip(found, (-0.02, 0.03, -0.02), strict=True)
+            ]
+        )
     bias, difference, people_alone = np.mean(covered, 0)
     assert 0.92 <= bias <= 0.99 and 0.92 <= difference <= 0.99 and people_alone < 0.8
 
@@ -57,7 +73,9 @@ def test_more_repeats_of_a_network_narrow_nothing():
     trials = jastrow.trials(Simulated(people=1).observe()).assign(observer="net", group="net", human=False)
     trials["p"] = stats.logistic.cdf(20 * (trials["alpha"] - 0.4 - 0.02 * trials["item"]))
     once, often = (Groups(x="alpha").fit(jastrow.responses(pd.concat([trials] * times))) for times in (1, 20))
-    assert once.equals(often) and rows(once, "mean")["se"].item() == pytest.approx(0.02 * stats.sem(range(10)), rel=0.15)
+    assert once.equals(often) and rows(once, "mean")["se"].item() == pytest.approx(
+        0.02 * stats.sem(range(10)), rel=0.15
+    )
 
 
 def test_curves_that_never_cross_are_censored_not_dropped():
@@ -79,7 +97,9 @@ def test_error_consistency_matches_the_published_values():
     folder = DATA / "model-vs-human-edge"
     columns = {"participant": "subj", "response": "object_response", "truth": "category", "stimulus": "imagename"}
     trials = jastrow.trials(Human(files=folder / "*.csv", pattern={"stimulus": "([^_]+)$"}, **columns).observe())
-    result = Agreement().fit(jastrow.responses(trials.assign(human=trials["observer"].str.startswith("subject")))).squeeze()
+    result = (
+        Agreement().fit(jastrow.responses(trials.assign(human=trials["observer"].str.startswith("subject")))).squeeze()
+    )
     with_people = result["error_consistency_with_people"]
     assert with_people[result["human"]].mean().item() == pytest.approx(0.31844, abs=1e-5)
     assert with_people.sel(observer="resnet50").item() == pytest.approx(0.03626, abs=1e-5)
@@ -98,4 +118,6 @@ def test_agreement_matches_scikit_learn():
     for name in ("accuracy", "recall", "f1"):
         assert found[name].item() == pytest.approx(getattr(metrics, f"{name}_score")(reference, ours))
     assert found["correlation"].item() == pytest.approx(stats.pearsonr(ours, reference)[0])
-    assert found["error_consistency"].item() == pytest.approx(metrics.cohen_kappa_score(ours == truth, reference == truth))
+    assert found["error_consistency"].item() == pytest.approx(
+        metrics.cohen_kappa_score(ours == truth, reference == truth)
+    )

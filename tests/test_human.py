@@ -12,9 +12,22 @@ from jastrow_observers import Human
 
 CLEAN = "id,level,key,rt,email\n007,0.5,f,0.61,a@b.c\n007,1.5,j,0.72,a@b.c\nNA,-0.5,,,d@e.f\nNA,1.5,j,1.25,d@e.f\n"
 OPTIONS = {"participant": "id", "factor": "level", "response": "key", "positive": "j", "rt": "rt"}
-EXPECTED = pd.DataFrame({"observer": ["007", "007", "NA", "NA"], "level": [0.5, 1.5, -0.5, 1.5], "response": [0, 1, np.nan, 1], "rt": [0.61, 0.72, np.nan, 1.25]})
-RECORDS = [{"id": row.observer, "level": row.level, "key": {0: "f", 1: "j"}.get(row.response), "rt": row.rt} for row in EXPECTED.itertuples()]
-LABS = "bids excel gorilla jatos jspsych-csv jspsych-json matlab opensesame psychopy psychtoolbox quickpsy morph-faces morph-catdog"
+EXPECTED = pd.DataFrame(
+    {
+        "observer": ["007", "007", "NA", "NA"],
+        "level": [0.5, 1.5, -0.5, 1.5],
+        "response": [0, 1, np.nan, 1],
+        "rt": [0.61, 0.72, np.nan, 1.25],
+    }
+)
+RECORDS = [
+    {"id": row.observer, "level": row.level, "key": {0: "f", 1: "j"}.get(row.response), "rt": row.rt}
+    for row in EXPECTED.itertuples()
+]
+LABS = (
+    "bids excel gorilla jatos jspsych-csv jspsych-json matlab opensesame psychopy psychtoolbox quickpsy morph-faces "
+    "morph-catdog"
+)
 
 
 def read(path, text=None, **changes):
@@ -33,11 +46,17 @@ def assert_clean(trials):
 def test_each_labs_files_give_the_expected_counts(lab):
     expected = json.loads((DATA / lab / "expected.json").read_text())
     level = expected["level"] if isinstance(expected["level"], dict) else {"column": expected["level"]}
-    options = {key: expected[key] for key in ("response", "positive", "negative", "where", "participant", "rt", "rt_unit", "missing") if expected.get(key) is not None}
+    options = {
+        key: expected[key]
+        for key in ("response", "positive", "negative", "where", "participant", "rt", "rt_unit", "missing")
+        if expected.get(key) is not None
+    }
     pattern = {"level": level["pattern"]} if "pattern" in level else {}
     files = [DATA / lab / name for name in expected["files"]]
     trials = jastrow.trials(Human(files=files, factor={"level": level["column"]}, pattern=pattern, **options).observe())
-    ours = trials.dropna(subset="response").groupby(["observer", "level"])["response"].agg(["sum", "size"]).reset_index()
+    ours = (
+        trials.dropna(subset="response").groupby(["observer", "level"])["response"].agg(["sum", "size"]).reset_index()
+    )
     theirs = sorted((who, float(x), k, n) for who, levels in expected["counts"].items() for x, (k, n) in levels.items())
     assert list(ours["observer"]) == [row[0] for row in theirs]
     np.testing.assert_allclose(ours[["level", "sum", "size"]], [row[1:] for row in theirs], rtol=1e-12)
@@ -48,7 +67,10 @@ def test_each_labs_files_give_the_expected_counts(lab):
 def test_a_participant_in_the_file_name_joins_runs():
     options = {"response": "CHOSE_RIGHT", "factor": "COHERENCE", "pattern": r"participant=(sub-\d+)"}
     trials = jastrow.trials(Human(files=DATA / "bids" / "**" / "*.tsv", **options).observe())
-    assert trials.query("COHERENCE == -2").groupby("observer")["response"].sum().to_dict() == {"sub-02": 23, "sub-16": 0}
+    assert trials.query("COHERENCE == -2").groupby("observer")["response"].sum().to_dict() == {
+        "sub-02": 23,
+        "sub-16": 0,
+    }
 
 
 @pytest.mark.parametrize(
@@ -148,7 +170,15 @@ def test_counterbalanced_keys(tmp_path):
 
 
 def test_a_level_on_the_row_before(tmp_path):
-    rows = ["show,m3.png,", "mask,noise.png,", "ask,<p>?</p>,j", "show,m1.png,", "ask,<p>?</p>,", "show,m2.png,", "ask,<p>?</p>,f"]
+    rows = [
+        "show,m3.png,",
+        "mask,noise.png,",
+        "ask,<p>?</p>,j",
+        "show,m1.png,",
+        "ask,<p>?</p>,",
+        "show,m2.png,",
+        "ask,<p>?</p>,f",
+    ]
     options = {"participant": None, "rt": None, "pattern": r"level=m(\d)", "previous": "level", "where": "part=ask"}
     trials = read(tmp_path / "t.csv", "\n".join(["part,level,key", *rows]), **options)
     np.testing.assert_array_equal(trials[["level", "response"]], [[3, 1], [1, np.nan], [2, 0]])
@@ -165,4 +195,7 @@ def test_counts_and_adjustments(tmp_path):
     (tmp_path / "t.csv").write_text("level;yes;of;angle\n1;1;4;-0,25\n2;3;3;0,5\n")
     counted = Human(files=tmp_path / "t.csv", factor="level", k="yes", n="of").observe()
     assert list(counted["response"]) == [1, 0, 0, 0, 1, 1, 1]
-    assert list(Human(files=tmp_path / "t.csv", response="angle", task="adjustment").observe()["response"]) == [-0.25, 0.5]
+    assert list(Human(files=tmp_path / "t.csv", response="angle", task="adjustment").observe()["response"]) == [
+        -0.25,
+        0.5,
+    ]

@@ -76,8 +76,9 @@ def examples(monkeypatch):
 
 def test_the_example_plugins_conform_and_every_probe_works(examples):
     from jastrow_gabor import Gabor
-    from jastrow_probes import Depth, GradCam, Permutation, Rdm
     from jastrow_pyllusion import MullerLyer
+
+    from jastrow_probes import Depth, GradCam, Permutation, Rdm
 
     assert len((ROOT / "examples/jastrow-gabor/src/jastrow_gabor/__init__.py").read_text().splitlines()) < 40
     stimuli = testing.example_stimuli()
@@ -93,7 +94,9 @@ def test_the_example_plugins_conform_and_every_probe_works(examples):
 def test_muller_lyer_factors_mean_what_they_say(examples):
     from jastrow_pyllusion import MullerLyer
 
-    for row in (stimuli := jastrow.make(MullerLyer(difference=[-0.5, 0.5], length=0.5, fins=45))).groupby("stimulus").groups:
+    for row in (
+        (stimuli := jastrow.make(MullerLyer(difference=[-0.5, 0.5], length=0.5, fins=45))).groupby("stimulus").groups
+    ):
         one = stimuli.sel(stimulus=row)
         halves = one["image"].values.astype(int).reshape(2, 112, 224, 3)
         red, inked = (halves[..., 0] - halves[..., 1] > 100).any(1).sum(1), (halves[..., 1] < 128).any(1).sum(1)

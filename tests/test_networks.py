@@ -65,9 +65,15 @@ def test_cornet_has_the_published_checkpoints_tensors(tmp_path):
         convolutions += [f"{area}.{name}" for name in ("conv_input", "skip", "conv1", "conv2", "conv3")]
         norms += [f"{area}.norm_skip", *(f"{area}.norm{i}_{t}" for i in (1, 2, 3) for t in range(steps))]
     names = {f"{name}.weight" for name in convolutions} | {"decoder.linear.weight", "decoder.linear.bias"}
-    names |= {f"{name}.{part}" for name in norms for part in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")}
+    names |= {
+        f"{name}.{part}"
+        for name in norms
+        for part in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")
+    }
     assert set(model.state_dict()) == names
-    torch.save({"state_dict": {f"module.{key}": value for key, value in model.state_dict().items()}}, tmp_path / "c.pth")
+    torch.save(
+        {"state_dict": {f"module.{key}": value for key, value in model.state_dict().items()}}, tmp_path / "c.pth"
+    )
     (network,) = ImageNet(model="cornet-s", weights=tmp_path / "c.pth", size=64, **DUCK_RABBIT).networks().values()
     found = network.activations(TWO["image"].values, ["V4", "V4.output", "V4.output@0"])
     assert (found["V4"] == found["V4.output"]).all() and (found["V4"] != found["V4.output@0"]).any()
@@ -75,8 +81,17 @@ def test_cornet_has_the_published_checkpoints_tensors(tmp_path):
 
 
 def test_categories_by_number_range_wordnet_id_and_whole_name():
-    assert indices(ImageNet(model="x", negative=["drake", "n01855032", "330-331"], positive=1).negative) == [97, 98, 330, 331]
-    for label, message in {"duck": "not an ImageNet-1k class", "crane": "could be class 134 or 517", 1000: "not an"}.items():
+    assert indices(ImageNet(model="x", negative=["drake", "n01855032", "330-331"], positive=1).negative) == [
+        97,
+        98,
+        330,
+        331,
+    ]
+    for label, message in {
+        "duck": "not an ImageNet-1k class",
+        "crane": "could be class 134 or 517",
+        1000: "not an",
+    }.items():
         with pytest.raises(JastrowError, match=message):
             indices([label])
 
@@ -99,7 +114,10 @@ def test_what_is_not_an_imagenet_choice_is_refused(options, message):
 def test_a_checkpoint_loads_whole_or_not_at_all(tmp_path):
     state = timm.create_model("resnet10t", num_classes=3).state_dict()
     torch.save(state, tmp_path / "whole.pt")
-    assert Classifier(model="resnet10t", weights=tmp_path / "whole.pt", negative=0, positive=2).observe(TWO).sizes["trial"] == 2
+    assert (
+        Classifier(model="resnet10t", weights=tmp_path / "whole.pt", negative=0, positive=2).observe(TWO).sizes["trial"]
+        == 2
+    )
     torch.save({key: value for key, value in state.items() if key != "layer1.0.conv1.weight"}, tmp_path / "part.pt")
     with pytest.raises(JastrowError, match=r"layer1\.0\.conv1"):
         Classifier(model="resnet10t", weights=tmp_path / "part.pt", negative=0, positive=2).observe(TWO)
@@ -110,7 +128,9 @@ def test_a_classifier_with_any_head_and_its_preprocessing(outputs, last):
     body = tiny.convnet(outputs)
     logits = body((torch.tensor(TWO["image"].values).permute(0, 3, 1, 2) / 255 - 0.2) / 0.1).detach()
     observer = Classifier(model=torch.nn.Sequential(body, *[last] * bool(last)), size=64, mean=0.2, std=0.1)
-    np.testing.assert_allclose(observer.observe(TWO)["p"], logits.sigmoid()[:, 0] if outputs == 1 else logits.softmax(1)[:, 1], atol=1e-5)
+    np.testing.assert_allclose(
+        observer.observe(TWO)["p"], logits.sigmoid()[:, 0] if outputs == 1 else logits.softmax(1)[:, 1], atol=1e-5
+    )
 
 
 def test_sampled_responses_follow_p_and_the_seed():
@@ -170,9 +190,17 @@ def test_cross_validation_never_trains_on_the_answered_level():
     """Seed 0's labels are reversed. A head that had seen them would follow them."""
     liar = STIMULI.assign_coords(label=STIMULI["label"].where(STIMULI["seed"] != 0, 1 - STIMULI["label"]))
     liar["image"][:5, :32, :32, 0] = 255 - liar["image"][:5, :32, :32, 0]
-    options = {"model": "pixels", "pooling": "2x2", "training": liar, "target": "label", "train_where": {"alpha": [0, 1]}}
+    options = {
+        "model": "pixels",
+        "pooling": "2x2",
+        "training": liar,
+        "target": "label",
+        "train_where": {"alpha": [0, 1]},
+    }
     answers = Readout(cross_validate="seed", **options).observe(liar)
-    honest = Readout(**options | {"train_where": {"alpha": [0, 1], "seed": [1, 2, 3]}}, cross_validate="seed").observe(liar)
+    honest = Readout(**options | {"train_where": {"alpha": [0, 1], "seed": [1, 2, 3]}}, cross_validate="seed").observe(
+        liar
+    )
     np.testing.assert_allclose(answers["reading"][:5], honest["reading"][:5])
     assert not np.allclose(answers["reading"][5:], honest["reading"][5:])
 
@@ -181,9 +209,15 @@ def test_fine_tuning_learns_and_its_weights_load_as_a_classifier(tmp_path):
     from jastrow_observers.commands import weights
 
     options = {"model": tiny.convnet(), "size": 64, "mean": 0.5, "std": 0.5}
-    learner = Finetuned(**options, training=STIMULI, target="label", hold_out="seed", epochs=30, train_batch=5, learning_rate=0.02)
+    learner = Finetuned(
+        **options, training=STIMULI, target="label", hold_out="seed", epochs=30, train_batch=5, learning_rate=0.02
+    )
     trained = learner.train(STIMULI, "label")
-    assert trained["learned"].item() and trained["held_out"].item() == 5 and trained["train_loss"][0, -1] < trained["train_loss"][0, 0]
+    assert (
+        trained["learned"].item()
+        and trained["held_out"].item() == 5
+        and trained["train_loss"][0, -1] < trained["train_loss"][0, 0]
+    )
     jastrow.save(trained, tmp_path / "t.nc")
     weights(tmp_path / "t.nc", tmp_path)
     loaded = Classifier(**options, weights=next(tmp_path.glob("*.safetensors"))).observe(STIMULI)

@@ -36,18 +36,27 @@ def test_baselines_and_an_observer_that_sees_only_hue(people):
     design = Skye(diamonds=["alternating", "none"]).design()
     truth = labels["label"].to_series().reindex(design["stimulus"]).fillna(0).to_numpy()
     parts = {"colourist": ~design["hue"].between(60, 180), "seer": truth}
-    responses = jastrow.responses(pd.concat(design.assign(observer=name, human=False, response=1.0 * said) for name, said in parts.items()))
+    responses = jastrow.responses(
+        pd.concat(design.assign(observer=name, human=False, response=1.0 * said) for name, said in parts.items())
+    )
     fitter = Accuracy(labels=labels, baselines=["hue", "width"], by=["hue", "level"], brain_score={"seer": 0.4})
     result = fitter.fit(responses)
     scores = result.to_dataframe().query("factor == ''").set_index(["role", "observer"])
     assert list((100 * scores.loc["baseline", "accuracy"]).round(1)) == [61.8, 79.9, 71.5, 99.3]
     doubts = scores.loc["network", "doubts"]
-    assert "hue alone predicts 100%" in doubts["colourist"] and "control stimuli" in doubts["colourist"] and not doubts["seer"]
+    assert (
+        "hue alone predicts 100%" in doubts["colourist"]
+        and "control stimuli" in doubts["colourist"]
+        and not doubts["seer"]
+    )
     assert "colourist agrees with people on 79.9% of the stimuli. This is no evidence" in text(fitter, result)
 
 
 def test_noise_alone_has_absolute_but_no_signed_strength():
-    trials = pd.DataFrame([(f"p{i}", "s", -1, bar) for i in range(3000) for bar in range(4)], columns=["observer", "stimulus", "direction", "bar"])
+    trials = pd.DataFrame(
+        [(f"p{i}", "s", -1, bar) for i in range(3000) for bar in range(4)],
+        columns=["observer", "stimulus", "direction", "bar"],
+    )
     noise = np.random.default_rng(0).normal(0, 0.5, len(trials))
     found = Strength().fit(jastrow.responses(trials.assign(response=noise)))
     assert (found["absolute"].item(), found["signed"].item()) == pytest.approx((0.4, 0), abs=0.01)
@@ -57,29 +66,56 @@ def test_noise_alone_has_absolute_but_no_signed_strength():
 
 @pytest.mark.parametrize(
     ("trained", "control", "claim"),
-    [((0.3, 0.25), 0.02, "beyond every control"), ((0.3, 0.25), 0.4, "no more than an untrained"), ((0.3, -0.1), 0, "depends on the pooling")],
+    [
+        ((0.3, 0.25), 0.02, "beyond every control"),
+        ((0.3, 0.25), 0.4, "no more than an untrained"),
+        ((0.3, -0.1), 0, "depends on the pooling"),
+    ],
 )
 def test_nulling_recovers_a_known_illusion_and_claims_only_what_survives(people, trained, control, claim):
     design, parts = Skye(tilt=[-2, -1, 0, 1, 2]).design(), []
-    sizes = {("trained", "2x1"): trained[0], ("trained", "4x14"): trained[1], ("random", "2x1"): control, ("none", "4x14"): 0.01}
+    sizes = {
+        ("trained", "2x1"): trained[0],
+        ("trained", "4x14"): trained[1],
+        ("random", "2x1"): control,
+        ("none", "4x14"): 0.01,
+    }
     for (weights, pooling), size in sizes.items():
-        reading = design["tilt"] + design["direction"] * size * (1 + (design["width"] - 7.5) / 10) + design["hue"] / 1000
-        traits = {"observer": weights + pooling, "weights": weights, "pooling": pooling, "layer": "stem", "learned": True}
+        reading = (
+            design["tilt"] + design["direction"] * size * (1 + (design["width"] - 7.5) / 10) + design["hue"] / 1000
+        )
+        traits = {
+            "observer": weights + pooling,
+            "weights": weights,
+            "pooling": pooling,
+            "layer": "stem",
+            "learned": True,
+        }
         parts.append(design.assign(reading=reading, p=special.ndtr(reading / 0.5), response=reading > 0, **traits))
     result = Nulling().fit(jastrow.combine([people, jastrow.responses(pd.concat(parts))]))
     assert list(result["illusion"].values) == pytest.approx([0.26, *sizes.values()], abs=0.005)
-    assert list(result["pooled_logistic"].values[1:]) == pytest.approx(list(sizes.values()), abs=0.02)
+    from_p = Nulling().fit(jastrow.responses(pd.concat(parts).drop(columns="reading")))
+    assert list(from_p["illusion"].values) == pytest.approx(list(sizes.values()), abs=0.03)
     assert claim in text(Nulling(), result) and ("do not show" in text(Nulling(), result)) == ("beyond" not in claim)
 
 
 def test_the_papers_procedure_gives_its_tables_values():
     """Nine clean seeds and one with a swap give the 7.17 and 1.23 that recur in the paper's tables."""
     answers = [[0, 0, 1, 1, 1]] * 9 + [[0, 1, 0, 1, 1]]
-    rows = [("resnet50.tv_in1k", False, 5.0, seed, x, said) for seed, own in enumerate(answers) for x, said in zip(LEVELS, own, strict=True)]
+    rows = [
+        ("resnet50.tv_in1k", False, 5.0, seed, x, said)
+        for seed, own in enumerate(answers)
+        for x, said in zip(LEVELS, own, strict=True)
+    ]
     trials = pd.DataFrame(rows, columns=["observer", "human", "guidance", "seed", "alpha", "response"])
     row = PerSeed(published="duck-rabbit").fit(jastrow.responses(trials)).to_dataframe().iloc[0]
     assert (row["slope"], row["deviance"]) == pytest.approx((7.17, 1.23), abs=0.015)
-    assert (row["published_as"], row["published_slope"], row["published_bias"], row["prior_limited"]) == ("ResNet-50", 7.17, -0.09, 9)
+    assert (row["published_as"], row["published_slope"], row["published_bias"], row["prior_limited"]) == (
+        "ResNet-50",
+        7.17,
+        -0.09,
+        9,
+    )
 
 
 @needs_data
@@ -91,7 +127,9 @@ def test_the_cat_dog_example(tmp_path, monkeypatch):
         model = timm.create_model(name, pretrained=True).eval()
         transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
         with torch.no_grad():
-            classes = model(torch.stack([transform(Image.open(folder / f"images/dog{i}.jpg")) for i in range(1, 6)])).softmax(1)
+            classes = model(
+                torch.stack([transform(Image.open(folder / f"images/dog{i}.jpg")) for i in range(1, 6)])
+            ).softmax(1)
         dog, cat = classes[:, 151:269].mean(1), classes[:, 281:286].mean(1)
         np.testing.assert_allclose(trials["p"][trials["observer"] == name], p := cat / (cat + dog), atol=1e-4)
         if not p.min() < 0.5 < p.max():
@@ -115,7 +153,9 @@ def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     changes = {"morphs.model": tiny_sd, "morphs.steps": 2, "networks.model": [REAL[0], REAL[2]]}
     assert "files are not there yet" in jastrow.run("duck-rabbit", changes=changes).report.read_text()
-    results = jastrow.run("duck-rabbit", changes=changes | {"observers.fake.use": "simulated", "fake.people": 4, "fake.pse": 0.45})
+    results = jastrow.run(
+        "duck-rabbit", changes=changes | {"observers.fake.use": "simulated", "fake.people": 4, "fake.pse": 0.45}
+    )
     page = results.report.read_text()
     assert results["morphs"].sizes["stimulus"] == 300 and results["curves"]["pse"].shape == (6, 6)
     assert results["paper"].to_dataframe().query("human")["bias"].mean() == pytest.approx(-0.05, abs=0.015)
@@ -125,7 +165,11 @@ def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, monkeypatch):
 @pytest.mark.parametrize("study", ["skye", "skye-small"])
 def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
     few = {"hue": [0, 120], "width": [6, 9]}
-    changes = {f"{step}.{key}": value for step in ("illusions", "tilted" if study == "skye" else "plain") for key, value in few.items()}
+    changes = {
+        f"{step}.{key}": value
+        for step in ("illusions", "tilted" if study == "skye" else "plain")
+        for key, value in few.items()
+    }
     changes |= {"training.per_level": 4, "training.test": 0}
     if study == "skye":
         changes |= {f"{step}.seed": 0 for step in ("pretrained", "untrained", "pixels")}
@@ -153,11 +197,24 @@ def test_another_illusion_from_a_folder(tmp_path):
         rows.append({"size": size, "parity": size % 2, "band": size // 3, "label": int(size > 11)})
     design = pd.DataFrame(rows)
     design.assign(file="ring" + design["size"].astype(str)).to_csv(tmp_path / "ring.csv", index=False)
-    design.assign(file="bare" + design["size"].astype(str), match="ring" + design["size"].astype(str)).to_csv(tmp_path / "bare.csv", index=False)
+    design.assign(file="bare" + design["size"].astype(str), match="ring" + design["size"].astype(str)).to_csv(
+        tmp_path / "bare.csv", index=False
+    )
     probe = {"stimuli": "ring", "labels": "ring"}
     study = {
-        "stimuli": {name: {"use": "folder", "path": tmp_path / name, "table": tmp_path / f"{name}.csv"} for name in ("ring", "bare")},
-        "observers": {"o": {"use": "readout", "model": "pixels", "stimuli": ["ring", "bare"], "training": "bare", "target": "label"}},
+        "stimuli": {
+            name: {"use": "folder", "path": tmp_path / name, "table": tmp_path / f"{name}.csv"}
+            for name in ("ring", "bare")
+        },
+        "observers": {
+            "o": {
+                "use": "readout",
+                "model": "pixels",
+                "stimuli": ["ring", "bare"],
+                "training": "bare",
+                "target": "label",
+            }
+        },
         "fits": {"accuracy": {"use": "accuracy", "labels": "ring", "baselines": ["parity", "band"], "by": "band"}},
         "probes": {
             "gradcam": probe | {"use": "gradcam", "without": "bare"},
@@ -168,5 +225,10 @@ def test_another_illusion_from_a_folder(tmp_path):
     }
     results = jastrow.run(study, tmp_path / "out")
     scores = results["accuracy"].to_dataframe().query("role == 'baseline'")
-    assert dict(zip(scores["observer"], scores["accuracy"], strict=True)) == {"larger class": 0.5, "parity": 0.5, "band": 1, "parity and band": 1}
+    assert dict(zip(scores["observer"], scores["accuracy"], strict=True)) == {
+        "larger class": 0.5,
+        "parity": 0.5,
+        "band": 1,
+        "parity and band": 1,
+    }
     assert results["rdm"]["cross_rdm"].shape == (1, 1, 4, 4)

@@ -14,7 +14,9 @@ from jastrow_stimuli import Skye
 
 STIMULI = example_stimuli()
 PARTNERS = STIMULI.assign(image=STIMULI["image"] // 2).assign_coords(match=("stimulus", STIMULI["stimulus"].values))
-PARTNERS = PARTNERS.assign_coords(stimulus=[f"dim-{name}" for name in STIMULI["stimulus"].values]).isel(stimulus=slice(None, None, -1))
+PARTNERS = PARTNERS.assign_coords(stimulus=[f"dim-{name}" for name in STIMULI["stimulus"].values]).isel(
+    stimulus=slice(None, None, -1)
+)
 SMALL = Classifier(model=tiny.convnet(), size=64)
 
 
@@ -41,7 +43,9 @@ def test_gradcam_matches_the_grad_cam_package(name):
     else:
         model = timm.create_model(name, pretrained=True)
         peer = GradCAM(model, [model.layer4])
-    theirs = peer(inputs(network, stimuli["image"].values), [ClassifierOutputTarget((611, 794)[i]) for i in ours["target"].values])
+    theirs = peer(
+        inputs(network, stimuli["image"].values), [ClassifierOutputTarget((611, 794)[i]) for i in ours["target"].values]
+    )
     for own, other in zip(ours["map"].values, theirs, strict=True):
         assert np.corrcoef(cv2.resize(own, (224, 224)).ravel(), other.ravel())[0, 1] > 0.999
 
@@ -56,11 +60,15 @@ def test_each_image_gets_its_own_target():
 
 def test_the_share_of_a_map_on_a_feature():
     """The network sees only a bright corner, which is all that its partner lacks."""
-    model = torch.nn.Sequential(torch.nn.AvgPool2d(8), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 1))
+    model = torch.nn.Sequential(
+        torch.nn.AvgPool2d(8), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 1)
+    )
     model[3].weight.data[:] = 1
     stimuli, without = (each.assign(image=0 * each["image"]) for each in (STIMULI, PARTNERS))
     stimuli["image"][:, :16, :32] = 255
-    maps = GradCam(layer="0", target="positive", without=without).probe(Classifier(model=model, size=64, mean=0, std=1), stimuli)
+    maps = GradCam(layer="0", target="positive", without=without).probe(
+        Classifier(model=model, size=64, mean=0, std=1), stimuli
+    )
     assert np.allclose(maps["share_on_feature"], 1) and np.allclose(maps["feature_area"], 1 / 8)
 
 
@@ -79,7 +87,9 @@ def test_rdms_match_rsatoolbox(metric):
         else:
             theirs.append(rsatoolbox.rdm.calc_rdm(rsatoolbox.data.Dataset(flat), metric))
         np.testing.assert_allclose(rdm, squareform(theirs[-1].dissimilarities[0]), rtol=1e-5, atol=1e-7)
-    assert ours["similarity"].values[0, 0, 1] == pytest.approx(rsatoolbox.rdm.compare(*theirs, "spearman").item(), abs=1e-5)
+    assert ours["similarity"].values[0, 0, 1] == pytest.approx(
+        rsatoolbox.rdm.compare(*theirs, "spearman").item(), abs=1e-5
+    )
 
 
 def test_pairs_are_joined_by_id():
@@ -106,11 +116,16 @@ def test_shuffled_labels_are_significant_only_by_chance():
 
 
 def test_a_fine_tuned_network_is_really_retrained():
-    learner = Finetuned(model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=8, train_batch=5, learning_rate=0.03)
+    learner = Finetuned(
+        model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=8, train_batch=5, learning_rate=0.03
+    )
     learner = learner.replace(trained=learner.learned())
     result = Permutation(labels=STIMULI, shuffles=4).probe(learner, STIMULI)
     assert result["retrained"].item() and len(set(result["null"].values[0])) > 1
-    assert result["null"].values[0, 2] == Permutation(labels=STIMULI, shuffles=1, first=2).probe(learner, STIMULI)["null"].item()
+    assert (
+        result["null"].values[0, 2]
+        == Permutation(labels=STIMULI, shuffles=1, first=2).probe(learner, STIMULI)["null"].item()
+    )
     with pytest.raises(JastrowError, match="cannot be trained again"):
         Permutation(labels=STIMULI).probe(SMALL, STIMULI)
 
@@ -118,7 +133,9 @@ def test_a_fine_tuned_network_is_really_retrained():
 @pytest.mark.parametrize("model", read("skye-paper").steps["observers.trained"].component.model)
 def test_the_skye_architectures_train_and_pass_through_every_probe(model):
     stimuli = STIMULI.isel(stimulus=[0, 1, 3, 4])
-    learner = Finetuned(model=model, weights="random", size=64, training=stimuli, target="label", epochs=1, learning_rate=1e-5)
+    learner = Finetuned(
+        model=model, weights="random", size=64, training=stimuli, target="label", epochs=1, learning_rate=1e-5
+    )
     learner = learner.replace(trained=learner.learned())
     assert np.isfinite(learner.trained["train_loss"]).all()
     ((name, network),) = learner.networks().items()
@@ -130,4 +147,7 @@ def test_the_skye_architectures_train_and_pass_through_every_probe(model):
     }
     for variable, probe in probes.items():
         assert np.isfinite(probe.examine(name, network, stimuli)[variable]).all()
-    assert len(network.layers) >= 4 and network.gradients(stimuli["image"].values, network.focus, None).gradients.shape[2] > 1
+    assert (
+        len(network.layers) >= 4
+        and network.gradients(stimuli["image"].values, network.focus, None).gradients.shape[2] > 1
+    )

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import psutil
@@ -41,7 +42,11 @@ def folder(tmp_path, toy_env):
 
 def start(folder, env, *more, pause=0.05):
     arguments = [*JASTROW, "run", "study.toml", "--out", "out", *more]
-    return subprocess.Popen(arguments, cwd=folder, env=env | {"TOY_PAUSE": str(pause)}, stderr=subprocess.PIPE, text=True)
+    # A shell's background job would otherwise pass on its deafness to Ctrl-C.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        arguments, preexec_fn=hear, cwd=folder, env=env | {"TOY_PAUSE": str(pause)}, stderr=subprocess.PIPE, text=True
+    )
 
 
 def logged(folder):
@@ -57,7 +62,9 @@ def wait(condition):
 
 def assert_same(folder, outputs=OUTPUTS):
     for name in outputs:
-        xr.testing.assert_allclose(jastrow.load(folder / "out" / name), jastrow.load(folder / "whole" / name), atol=1e-4)
+        xr.testing.assert_allclose(
+            jastrow.load(folder / "out" / name), jastrow.load(folder / "whole" / name), atol=1e-4
+        )
 
 
 def test_twenty_kills_repeat_at_most_a_batch_each(folder, toy_env):
@@ -68,7 +75,8 @@ def test_twenty_kills_repeat_at_most_a_batch_each(folder, toy_env):
         if moment is None:
             next(line for line in run.stderr if "fits.f" in line)
         else:
-            wait(lambda run=run, goal=max(moment, before + 1): len(logged(folder)) >= goal or run.poll() is not None)
+            goal = max(moment, before + 1)
+            wait(lambda run=run, goal=goal: len(logged(folder)) >= goal or run.poll() is not None)
         time.sleep(random.uniform(0, 0.03 if moment else 0.4))
         run.kill()
         run.communicate()
@@ -169,7 +177,9 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(tmp_path, toy_env
     assert run.returncode == 0, error
     assert str(run.pid) not in {pid for _, _, pid in logged(tmp_path)}
     assert_same(tmp_path, [*OUTPUTS, "observers/net.nc", "probes/null.nc"])
-    ours, theirs = (jastrow.load(tmp_path / name / "stimuli/drawn.nc")["image"].astype(int) for name in ("out", "whole"))
+    ours, theirs = (
+        jastrow.load(tmp_path / name / "stimuli/drawn.nc")["image"].astype(int) for name in ("out", "whole")
+    )
     assert abs(ours - theirs).max() <= 2
 
 
@@ -177,7 +187,9 @@ def test_killed_training_ends_with_the_same_weights(tmp_path, toy_env):
     cli("stimuli", "greys", "--seeds", "20", "-o", "s.nc", cwd=tmp_path, env=toy_env)
     options = {"model": f"{ROOT}/tests/tiny.py:convnet", "target": "alpha", "criterion": 0.5, "epochs": 40, "size": 16}
     lines = [f"{key} = {value!r}" for key, value in options.items()]
-    (tmp_path / "study.toml").write_text("\n".join(["[observers.o]", "use='finetuned'", "stimuli='s.nc'", "training='s.nc'", *lines]))
+    (tmp_path / "study.toml").write_text(
+        "\n".join(["[observers.o]", "use='finetuned'", "stimuli='s.nc'", "training='s.nc'", *lines])
+    )
     run = start(tmp_path, toy_env)
     wait(lambda: list((tmp_path / "out").rglob("*.safetensors")) or run.poll() is not None)
     run.kill()

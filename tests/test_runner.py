@@ -91,7 +91,9 @@ def test_a_code_change_reruns_cheap_steps_and_flags_costly_ones(tmp_path, toy_en
     log = cli("run", "study.toml", cwd=tmp_path, env=toy_env).stderr
     assert "stimuli.s: cached" in log and "observers.o: running 1 of 1 tasks (changed: code)" in log
     assert "drawn by earlier code" in (tmp_path / "results/study/report.html").read_text()
-    assert "10 of 10 images (asked to redo)" in cli("run", "study.toml", "--redo", "s", cwd=tmp_path, env=toy_env).stderr
+    assert (
+        "10 of 10 images (asked to redo)" in cli("run", "study.toml", "--redo", "s", cwd=tmp_path, env=toy_env).stderr
+    )
     assert "earlier code" not in (tmp_path / "results/study/report.html").read_text()
 
 
@@ -151,7 +153,9 @@ def test_the_report_is_self_contained_and_labels_stay_text(tmp_path):
     page = jastrow.run(steps, tmp_path / "out").report.read_text()
     assert "<script" not in page and html.escape(label) in page
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)"', page))
-    assert page.index('<section id="fits-f"') < page.index('<section id="stimuli-s"') < page.index('<section id="methods"')
+    assert (
+        page.index('<section id="fits-f"') < page.index('<section id="stimuli-s"') < page.index('<section id="methods"')
+    )
     links = [link for link in re.findall(r'href="([^"#]+)"', page)]
     assert {Path(link).suffix for link in links} == {".svg", ".pdf", ".csv"}
     assert all((tmp_path / "out" / link).is_file() for link in links)

@@ -40,7 +40,9 @@ def test_the_participants_are_the_published_ones():
 
 @given(st.floats(-3, 3))
 def test_a_drawn_tilt_can_be_measured_back(tilt):
-    image = jastrow.make(Skye(hue=0, width=5, setting="black-top", tilt=tilt, diamonds="none", bars=4))["image"].values[0]
+    image = jastrow.make(Skye(hue=0, width=5, setting="black-top", tilt=tilt, diamonds="none", bars=4))["image"].values[
+        0
+    ]
     assert image.shape == (320, 560, 3)
     assert [measured_tilt(image, bar) for bar in range(4)] == pytest.approx([tilt, -tilt] * 2, abs=0.002)
 
@@ -56,7 +58,9 @@ def test_the_training_design():
     assert (np.ceil(design["tilt"].abs() / 0.1) == design["level"]).all()
     assert (design["label"] == (design["tilt"].abs() > 0.4)).all()
     assert (pd.crosstab(design["hue"], design["level"]).nunique(axis=1) == 1).all()
-    assert design.equals(Skye(series="training").design()) and not design.equals(Skye(series="training", seed=1).design())
+    assert design.equals(Skye(series="training").design()) and not design.equals(
+        Skye(series="training", seed=1).design()
+    )
 
 
 def test_matches_tilt_each_bar_as_people_set_it():
@@ -85,7 +89,10 @@ def test_folder_handles_each_kind_of_image(tmp_path):
 def test_folder_takes_factors_from_a_spreadsheet_table(images):
     (images.parent / "t.csv").write_text("My images\nFile;level;code\nMORPH2.png;0,5;007\n\nimages\\morph1;1,5;NA\n")
     design = jastrow.factors(jastrow.make(Folder(path=images, table=images.parent / "t.csv")))
-    assert design[["level", "code"]].to_dict("index") == {"morph2": {"level": 0.5, "code": "007"}, "morph1": {"level": 1.5, "code": "NA"}}
+    assert design[["level", "code"]].to_dict("index") == {
+        "morph2": {"level": 0.5, "code": "007"},
+        "morph1": {"level": 1.5, "code": "NA"},
+    }
 
 
 def test_folder_names_the_faulty_file(images):
@@ -97,9 +104,13 @@ def test_folder_names_the_faulty_file(images):
 
 
 def test_blend_and_export(images, tmp_path):
-    blend = jastrow.make(Blend(images=[images / "morph1.png", images / "morph5.png"], alpha=[0, 0.25, 1]), tmp_path / "s.nc")
+    blend = jastrow.make(
+        Blend(images=[images / "morph1.png", images / "morph5.png"], alpha=[0, 0.25, 1]), tmp_path / "s.nc"
+    )
     first, between, last = blend["image"].values.astype(float)
-    assert (first == Image.open(images / "morph1.png")).all() and abs(between - (0.75 * first + 0.25 * last)).max() <= 0.5
+    assert (first == Image.open(images / "morph1.png")).all() and abs(
+        between - (0.75 * first + 0.25 * last)
+    ).max() <= 0.5
     export(tmp_path / "s.nc", tmp_path / "png")
     back = jastrow.make(Folder(path=tmp_path / "png", table=tmp_path / "png" / "stimuli.csv"))
     assert back["image"].drop_vars("file").equals(blend["image"].drop_vars("image_hash"))

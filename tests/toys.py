@@ -67,7 +67,9 @@ class Bright(jastrow.Observer):
             return {"p": 1 / (1 + np.exp((threshold - images.mean((1, 2, 3))) / 30))}
 
         p = jastrow.map_batches(stimuli, look, "look", size=5)["p"]
-        return jastrow.responses({"observer": f"over {threshold:g}", "stimulus": stimuli["stimulus"], "p": p, "response": p > 0.5})
+        return jastrow.responses(
+            {"observer": f"over {threshold:g}", "stimulus": stimuli["stimulus"], "p": p, "response": p > 0.5}
+        )
 
 
 @jastrow.hookimpl

@@ -36,11 +36,11 @@ if TYPE_CHECKING:
     from jastrow.datasets import check, factors, responses, table, trials
     from jastrow.delimited import find_columns, find_header, read_delimited
     from jastrow.images import image_hashes, map_batches, read_images
-    from jastrow.stamps import provenance, stamp
     from jastrow.registry import find
     from jastrow.rendering import make
     from jastrow.report.figures import colour, figure, heat, legend, sheet
     from jastrow.runner import run
+    from jastrow.stamps import provenance, stamp
     from jastrow.store import load, save
 
 _LAZY = {
@@ -64,7 +64,9 @@ __all__ = [
     "Responses", "Stimuli", "Stimulus", "Table", "TableBlock", "TextBlock", "Trainable", "Word", "atomic",
     "canonical", "check", "colour", "combine", "command", "factors", "figure", "find", "find_columns",
     "find_files", "find_header", "hash_file", "heat", "hookimpl", "image_hashes", "kept", "legend", "load",
-    "make", "map_batches", "match_names", "numbers", "progress", "provenance", "read_delimited", "read_images", "responses",
+    "make", "map_batches", "match_names", "numbers", "progress", "provenance", (
+        "read_delimited"
+    ), "read_images", "responses",
     "run", "save", "select", "sheet", "slugs", "stack", "stamp", "table", "trials", "typed", "unknown",
     "workdir",
 ]  # fmt: skip

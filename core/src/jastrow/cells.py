@@ -117,9 +117,11 @@ def match_names(cells: pd.Series, known: Sequence[str], what: str, aliases: Sequ
     def place(cell: str) -> int:
         if cell == "" or cell in exact:
             return exact.get(cell, -1) if cell else -1
-        for form in (spelling for form in forms(cell) for spelling in (form, bare(form))):
+        for form in (spelling for tail in forms(cell) for spelling in (tail, bare(tail))):
             if len(found := loose.get(form, ())) > 1:
-                raise JastrowError(f"{cell!r} could be {' or '.join(known[i] for i in sorted(found)[:3])}. Write it in full.")
+                raise JastrowError(
+                    f"{cell!r} could be {' or '.join(known[i] for i in sorted(found)[:3])}. Write it in full."
+                )
             if found:
                 return next(iter(found))
         raise unknown(what, cell, known)

@@ -187,7 +187,9 @@ class Learner(Observer):
     """The stimuli to learn from."""
     target: str
     """The factor of the training stimuli to predict."""
-    trained: Input[Table] | None = Field(None, description="What `train` gave earlier. Without it, it trains first.")
+    trained: Input[Table] | None = Field(
+        default=None, description="What `train` gave earlier. Without it, it trains first."
+    )
 
     def train(self, stimuli: xr.Dataset, target: str) -> xr.Dataset:
         """A table of all that was learned, with held-out scores along `observer`."""

@@ -62,7 +62,9 @@ def check_size(shape: tuple[int, ...]) -> None:
     if max(shape[1:3]) > limits.IMAGE_SIDE:
         raise JastrowError(f"Images of {shape[2]} x {shape[1]} are over the limit of {limits.IMAGE_SIDE} a side.")
     if np.prod(shape, dtype=float) > limits.STIMULI_BYTES:
-        raise JastrowError(f"These stimuli are over the limit of {limits.STIMULI_BYTES / 1e9:g} GB. Use fewer or smaller.")
+        raise JastrowError(
+            f"These stimuli are over the limit of {limits.STIMULI_BYTES / 1e9:g} GB. Use fewer or smaller."
+        )
 
 
 def plain(values: Any) -> np.ndarray:
@@ -125,7 +127,9 @@ def _expand_counts(frame: pd.DataFrame) -> pd.DataFrame:
     k, n = frame["k"].to_numpy(float), frame["n"].to_numpy(float)
     wrong = ~((k >= 0) & (k <= n) & (k % 1 == 0) & (n % 1 == 0))
     if wrong.any():
-        raise JastrowError(f"Counts must be whole, with k from 0 to n; one row has k = {k[wrong][0]:g}, n = {n[wrong][0]:g}.")
+        raise JastrowError(
+            f"Counts must be whole, with k from 0 to n; one row has k = {k[wrong][0]:g}, n = {n[wrong][0]:g}."
+        )
     if n.sum() > limits.TRIALS:
         raise JastrowError(f"{n.sum():,.0f} trials are over the limit of {limits.TRIALS:,}. Fit them in parts.")
     # A level with no trials leaves one unanswered row, so that its cell is reported as empty.

@@ -79,21 +79,31 @@ def read_delimited(
     width = max(i for i, cell in enumerate(header) if cell.strip()) + 1
     cells: dict[str, list[str]] = {name: [] for name in places}
     numbers, shared = [], dict[str, str]()
+    end = reader.line_num
     for row in reader:
+        line, end = end, reader.line_num
         if row == header or not "".join(row).strip() or (row[0].startswith("#") and len(row) < width):
             continue
         if "".join(row[len(header) :]).strip():
             raise JastrowError(
-                f"{path.name}, line {reader.line_num}: {len(row)} cells under {len(header)} column names. "
+                f"{path.name}, line {line + 1}: {len(row)} cells under {len(header)} column names. "
                 f"Put quotes around any cell that contains {separator!r}."
             )
-        if len(row) < width and any("\n" in cell for cell in row):
-            raise JastrowError(f"{path.name}: a quote that opens before line {reader.line_num} is never closed. Close it.")
-        numbers.append(reader.line_num)
+        # A stray quote swallows the rest of the file, or the rows up to the next one.
+        if end > line + 1 and any(_holds_rows(cell, separator, width) for cell in row):
+            raise JastrowError(
+                f"{path.name}, line {line + 1}: a quote opens that is never closed in its cell. Close it."
+            )
+        numbers.append(line + 1)
         for name, i in places.items():
             cell = row[i].strip() if i < len(row) else ""
             cells[name].append(shared.setdefault(cell, cell))
     return pd.DataFrame(cells, index=numbers, dtype=object)
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    breaks = cell.rstrip("\n").count("\n")
+    return breaks > 0 and cell.count(separator) >= breaks * (width - 1)
 
 
 def _as_text(cell: object) -> object:

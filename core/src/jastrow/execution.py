@@ -56,7 +56,9 @@ class Execution:
 
     def perform(self, step: Step, outcome: Outcome) -> None:
         inputs = {key: self._bind(getattr(step.component, key)) for key in step.component.input_kinds()}
-        outcome.component = step.component.replace(**{k: ref for k, ref in inputs.items() if getattr(step.component, k) is not None})
+        outcome.component = step.component.replace(
+            **{k: ref for k, ref in inputs.items() if getattr(step.component, k) is not None}
+        )
         getattr(self, f"_{step.section}")(step, outcome)
 
     def _bind(self, source: Any) -> Ref | None:
@@ -99,7 +101,8 @@ class Execution:
         drawing = Drawing(stimulus, recipe, shards)
         if before.get("intact") and step.id not in self.redo:
             drawing.reuse(path, before["keys"], before["codes"])
-        parts = self._parts(stimulus) | {name: hash_value(recipe[name]) for name in ("code", "files or weights")}
+        decisive = ["files or weights"] if stimulus.costly else ["files or weights", "code"]
+        parts = self._parts(stimulus) | {name: hash_value(recipe[name]) for name in decisive}
         if len(missing := drawing.missing()):
             if stimulus.costly and step.id not in self.redo:
                 self._protect(step, set(missing["stimulus"]))
@@ -109,8 +112,14 @@ class Execution:
             parts.pop("files or design", None)
             drawing.draw(workers, step.id)
         if set(drawing.codes()) != {drawing.code}:
-            outcome.notes.append(f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again.")
-        if outcome.state == "ran" or not before.get("intact") or (before["keys"], before["parts"]) != (drawing.keys, parts):
+            outcome.notes.append(
+                f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again."
+            )
+        if (
+            outcome.state == "ran"
+            or not before.get("intact")
+            or (before["keys"], before["parts"]) != (drawing.keys, parts)
+        ):
             if outcome.state != "ran":
                 self._announce(step.id, outcome, "from cached images", parts)
             facts = origin(stimulus, self.study.base) | {"sources": recipe["files or weights"]}
@@ -123,7 +132,11 @@ class Execution:
     def _protect(self, step: Step, ids: set[str]) -> None:
         """People cannot be shown an image again, so one that they answered is never redrawn unasked."""
         for other in self.study.steps.values():
-            if Ref(step.id) in other.stimuli and other.section == "observers" and self.cache.recall(other.id).get("intact"):
+            if (
+                Ref(step.id) in other.stimuli
+                and other.section == "observers"
+                and self.cache.recall(other.id).get("intact")
+            ):
                 trials = datasets.trials(load(self.cache.outputs[other.id]))
                 if seen := ids & set(trials[trials["human"]].get("stimulus", [])):
                     raise JastrowError(
@@ -174,7 +187,10 @@ class Execution:
             result = join([load(task.out) for task in tasks], tasks)
             facts = origin(outcome.component, self.study.base)
             before["digest"] = digest(result)
-            save(stamp(result, component=facts["component"], options=facts["options"], digest=before["digest"]), self.cache.outputs[name])
+            save(
+                stamp(result, component=facts["component"], options=facts["options"], digest=before["digest"]),
+                self.cache.outputs[name],
+            )
             self.cache.remember(name, parts=parts, key=key, digest=before["digest"])
         return Ref(name, self.cache.outputs[name], before["digest"])
 
@@ -182,7 +198,11 @@ class Execution:
         """An observer's parts with their labels, trained where they learn. One that fails is left out."""
         units, ready = outcome.component.split(), []
         for unit in units:
-            own = [str(v) for k, v in unit.options(self.study.base).items() if getattr(unit, k) != getattr(outcome.component, k)]
+            own = [
+                str(v)
+                for k, v in unit.options(self.study.base).items()
+                if getattr(unit, k) != getattr(outcome.component, k)
+            ]
             label = " ".join(own).translate(str.maketrans("", "", "[]'"))
             try:
                 if self.workers is None and unit.downloads():
@@ -199,25 +219,35 @@ class Execution:
         name = f"training.{step.name}"
         tasks = [self._task("train", unit, label, unit.answers_only) for label, unit in ready]
         parts = self._parts(outcome.component, tasks)
-        parts = {key: value for key, value in parts.items() if key.removeprefix("option ") not in outcome.component.answers_only}
+        parts = {
+            key: value
+            for key, value in parts.items()
+            if key.removeprefix("option ") not in outcome.component.answers_only
+        }
         outcome.training = self._write(name, outcome, tasks, parts, lambda results, _: stack(results))
         done = [(task, facts) for task in tasks if (facts := peek(task.out))]
         if any(facts["code"] != task.facts["code"] for task, facts in done):
-            outcome.notes.append(f"Its weights were trained by earlier code, and were kept. `--redo {step.name}` trains again.")
-        return [(task.label, task.component.replace(trained=Ref(name, task.out, facts["digest"]))) for task, facts in done]
+            outcome.notes.append(
+                f"Its weights were trained by earlier code, and were kept. `--redo {step.name}` trains again."
+            )
+        return [
+            (task.label, task.component.replace(trained=Ref(name, task.out, facts["digest"]))) for task, facts in done
+        ]
 
     def _observers(self, step: Step, outcome: Outcome) -> None:
         units, sets, tasks = self._units(step, outcome), self._bound(step.stimuli), []
         for label, unit in units:
-            for stimuli in sets or [None]:
-                tasks.append(self._task("observe", unit, label, stimuli=stimuli and stimuli.digest))
-                tasks[-1].stimuli = stimuli and stimuli.path
+            for stimuli in sets or [Ref("")]:
+                tasks.append(self._task("observe", unit, label, stimuli=stimuli.digest))
+                tasks[-1].stimuli = stimuli.path
         names = {ref.path: ref.name.removeprefix("stimuli.") for ref in sets}
 
         def join(results: list[xr.Dataset], tasks: list[Task]) -> xr.Dataset:
             frames = []
             for path, name in names.items() if names else [(None, "")]:
-                frame = datasets.trials(combine(r for r, task in zip(results, tasks, strict=True) if task.stimuli == path))
+                frame = datasets.trials(
+                    combine(r for r, task in zip(results, tasks, strict=True) if task.stimuli == path)
+                )
                 frames.append(frame.assign(set=name) if len(names) > 1 else frame)
             frame = concatenate(frames)
             frame["excluded"] = frame["excluded"].where(frame["excluded"] != "", struck(frame, self.study.strike))
@@ -240,8 +270,16 @@ class Execution:
         for label, unit in (pair for ref in step.observers for pair in self.outcomes[ref.name].units):
             seen.append(hash_value(describe(unit, self.study.base, unit.answers_only)))
             for probe in outcome.component.split(unit):
-                task = self._task("probe", probe, label, stimuli=stimuli.digest, observer=seen[-1], strike=self.study.strike)
+                task = self._task(
+                    "probe", probe, label, stimuli=stimuli.digest, observer=seen[-1], strike=self.study.strike
+                )
                 task.stimuli, task.observer, task.strike = stimuli.path, unit, self.study.strike
                 tasks.append(task)
-        parts = self._parts(outcome.component, tasks, **{"input stimuli": stimuli.digest, "input observers": seen, "strike": self.study.strike})
-        outcome.ref = self._write(step.id, outcome, tasks, parts, lambda results, _: opened(outcome.component).merge(results))
+        parts = self._parts(
+            outcome.component,
+            tasks,
+            **{"input stimuli": stimuli.digest, "input observers": seen, "strike": self.study.strike},
+        )
+        outcome.ref = self._write(
+            step.id, outcome, tasks, parts, lambda results, _: opened(outcome.component).merge(results)
+        )

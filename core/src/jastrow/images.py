@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jastrow.errors import JastrowError
 from jastrow.files import atomic
 from jastrow.scratch import progress, task_folder
 from jastrow.store import LOCK
@@ -18,10 +17,7 @@ from jastrow.store import LOCK
 def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | slice) -> np.ndarray:
     """Some images, as uint8 (image, y, x, 3). Safe to call from any thread."""
     with LOCK:
-        try:
-            return np.asarray(stimuli["image"].variable[positions].values)
-        except (OSError, RuntimeError) as error:
-            raise JastrowError(f"The stimuli file is damaged or gone ({error}). Restore it, or make it again.") from None
+        return np.asarray(stimuli["image"].variable[positions].values)
 
 
 def stream(stimuli: xr.Dataset) -> Iterator[np.ndarray]:

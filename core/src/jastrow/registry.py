@@ -37,7 +37,9 @@ def plugins() -> list[Plugin]:
             offered = [cls for classes in plugin.manager.hook.jastrow_components() for cls in classes]
             for cls in offered:
                 if not (issubclass(cls, Component) and cls.name and cls.kind in FOLDERS):
-                    raise TypeError(f"{cls.__name__} needs a `name`, and Stimulus, Observer, Fitter or Probe as its base")
+                    raise TypeError(
+                        f"{cls.__name__} needs a `name`, and Stimulus, Observer, Fitter or Probe as its base"
+                    )
             for studies in plugin.manager.hook.jastrow_studies():
                 plugin.studies |= studies
             plugin.components = offered

@@ -99,7 +99,13 @@ class Drawing:
     def draw(self, workers: Workers, label: str) -> None:
         missing, size = self.missing(), self.stimulus.batch_size()
         tasks = [
-            Task("render", self.stimulus, self.shards / f"{hash_value(list(rows['_key']))}.npz", rows=rows, facts={"code": self.code})
+            Task(
+                "render",
+                self.stimulus,
+                self.shards / f"{hash_value(list(rows['_key']))}.npz",
+                rows=rows,
+                facts={"code": self.code},
+            )
             for rows in (missing[start : start + size] for start in range(0, len(missing), size))
         ]
         for number, (task, failure) in enumerate(workers(tasks, label)):
@@ -119,9 +125,7 @@ class Drawing:
                 source, positions = read(file), [place.position for place in run]
                 for start in range(0, len(positions), 32):
                     some = positions[start : start + 32]
-                    yield read_images(source, some) if file.suffix == ".nc" else source[some]
-            # Windows cannot replace a file that is open.
-            read.cache_clear()
+                    yield read_images(source, some) if isinstance(source, xr.Dataset) else source[some]
 
         def checked(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
             for batch in batches():

@@ -10,7 +10,8 @@ from typing import Any
 
 import xarray as xr
 
-from jastrow import datasets, study, workers as pools
+from jastrow import datasets, study
+from jastrow import workers as pools
 from jastrow.cache import Cache
 from jastrow.combining import struck
 from jastrow.component import Component
@@ -83,7 +84,9 @@ def dry_run(source: str, out: Path | None, changes: Mapping[str, Any], redo: Ite
         yield from (f"    must download {item}" for item in step.component.downloads())
 
 
-def run_step(section: str, component: Component, out: Path, observer: Component | None = None, **wires: Any) -> xr.Dataset:
+def run_step(
+    section: str, component: Component, out: Path, observer: Component | None = None, **wires: Any
+) -> xr.Dataset:
     """Run one component as a study of its own. Costly work is cached beside `out`, so that it resumes."""
     redo = wires.pop("redo", False)
     content: dict[str, Any] = {section: {component.name or section: {"use": component, **wires}}}
@@ -153,13 +156,16 @@ def _execute(execution: Execution) -> dict[str, Outcome]:
 
 
 def _waits_for(step: Step, outcomes: dict[str, Outcome]) -> str:
-    """Why a step cannot run. It goes on without some of its observers, and without optional inputs that were skipped."""
+    """Why a step cannot run. It goes on without some of its observers, and without optional inputs that were
+    skipped."""
     if pending := [name for name in step.needs() if outcomes[name].state.startswith("would")]:
         return f"would run if {pending[0]} changes"
     absent = {name for name in step.needs() if outcomes[name].ref is None}
     vital = [ref.name for ref in step.stimuli]
     for key, ref in step.inputs().items():
-        if type(step.component).model_fields[key].is_required() or (ref.name in absent and outcomes[ref.name].state == "failed"):
+        if type(step.component).model_fields[key].is_required() or (
+            ref.name in absent and outcomes[ref.name].state == "failed"
+        ):
             vital.append(ref.name)
     if all(ref.name in absent for ref in step.observers):
         vital += [ref.name for ref in step.observers]

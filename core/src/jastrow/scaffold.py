@@ -25,7 +25,9 @@ def scaffold(name: str, kind: str, parent: Path) -> Path:
     )
     files = {"pyproject": "pyproject.toml", "module": f"src/{package}/__init__.py", "test": f"tests/test_{package}.py"}
     for template, target in files.items():
-        text = environment.get_template(f"{template}.jinja").render(name=name, kind=kind, package=package, cls=name.title().replace("-", ""))
+        text = environment.get_template(f"{template}.jinja").render(
+            name=name, kind=kind, package=package, cls=name.title().replace("-", "")
+        )
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         (folder / target).write_text(text, "utf-8")
     return folder

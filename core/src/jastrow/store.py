@@ -6,10 +6,13 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 import numpy as np
 import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
 
 from jastrow import datasets
 from jastrow.delimited import write_csv
@@ -37,9 +40,7 @@ def save(dataset: xr.Dataset, path: Path | str) -> None:
             _storable(dataset, datasets.kind_of(dataset)).to_netcdf(temporary, engine="netcdf4")
 
 
-def save_stimuli(
-    labels: xr.Dataset, shape: tuple[int, ...], batches: Iterable[np.ndarray], path: Path
-) -> list[str]:
+def save_stimuli(labels: xr.Dataset, shape: tuple[int, ...], batches: Iterable[np.ndarray], path: Path) -> list[str]:
     """Write stimuli batch by batch, one chunk an image. Returns the images' hashes."""
     from jastrow.images import hash_image
 
@@ -59,7 +60,10 @@ def save_stimuli(
             for batch in batches:
                 image[len(hashes) : len(hashes) + len(batch)] = batch
                 hashes += map(hash_image, batch)
-            file.createVariable("image_hash", str, "stimulus")[:] = np.array(hashes, object)
+            file.createDimension("hash_characters", len(hashes[0]))
+            stored = file.createVariable("image_hash", "S1", ("stimulus", "hash_characters"))
+            stored._Encoding = "utf-8"
+            stored[:] = np.array(hashes)
     return hashes
 
 
@@ -86,6 +90,9 @@ def _storable(dataset: xr.Dataset, kind: str) -> xr.Dataset:
         if "/" in str(name) or not (str(name)[:1].isalnum() or str(name)[:1] == "_"):
             raise JastrowError(f"netCDF cannot store the name {name!r}. Start it with a letter, and use no '/'.")
         variables[name] = xr.Variable(variable.dims, datasets.plain(variable.values), _attributes(variable.attrs))
+        if variables[name].dtype == object:
+            # As characters: HDF5 crashes on variable-length text once a file has been opened twice and closed once.
+            variables[name].encoding = {"dtype": "S1", "zlib": variable.size > 100, "complevel": 1}
     # The attribute that lists coordinates is split at spaces, so such names are stored as variables.
     coords = {name: variables.pop(name) for name in dataset.coords if " " not in str(name) or name in dataset.dims}
     return xr.Dataset(variables, coords, _attributes(dataset.attrs) | {"kind": kind, "format_version": FORMAT_VERSION})
@@ -95,20 +102,51 @@ def _attributes(attrs: dict[str, object]) -> dict[str, object]:
     return {k: json.dumps(v) if v is None or isinstance(v, bool | dict) else v for k, v in attrs.items()}
 
 
+class _Pixels(BackendArray):
+    """A file's images, read on demand. The file is never left open, and never read once it holds other images."""
+
+    def __init__(self, path: Path, stimuli: xr.Dataset) -> None:
+        self.path, self.shape, self.dtype = path.resolve(), stimuli["image"].shape, stimuli["image"].dtype
+        self.version, self.hashes = (
+            self._version(),
+            list(stimuli["image_hash"].values) if "image_hash" in stimuli else None,
+        )
+
+    def _version(self) -> tuple[int, ...]:
+        stat = self.path.stat()
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        try:
+            with LOCK, netCDF4.Dataset(self.path) as file:
+                if (version := self._version()) != self.version:
+                    if "image_hash" not in file.variables or list(file["image_hash"][:]) != self.hashes:
+                        raise JastrowError(f"{self.path} has been written again since it was loaded. Load it again.")
+                    self.version = version
+                file["image"].set_auto_maskandscale(False)
+                return np.asarray(file["image"][key])
+        except (OSError, RuntimeError) as error:
+            raise JastrowError(f"{self.path} is damaged or gone ({error}). Restore it, or make it again.") from None
+
+
 def load(path: Path | str) -> xr.Dataset:
     """Read a dataset. The pixels of stimuli stay on disk until they are used."""
     path = Path(path)
     if not path.is_file():
         raise NoFiles(f"There is no file {path}. Check the path, or make the file first.")
-    with LOCK:
-        try:
-            dataset = xr.open_dataset(path, engine="netcdf4", cache=False, decode_timedelta=False)
-            with dataset:
-                lazy = {"image"} if datasets.kind_of(dataset) == "stimuli" else set()
-                for name in dataset.variables.keys() - lazy:
-                    dataset.variables[name].load()
-        except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
-            raise JastrowError(f"{path} is damaged or is not netCDF4 ({error}). Restore it, or make it again.") from None
+    try:
+        with LOCK, xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as file:
+            lazy = datasets.kind_of(file) == "stimuli"
+            dataset = file.drop_vars(["image"] * lazy).compute()
+            if lazy:
+                dataset["image"] = xr.Variable(file["image"].dims, indexing.LazilyIndexedArray(_Pixels(path, file)))
+    except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
+        raise JastrowError(f"{path} is damaged or is not netCDF4 ({error}). Restore it, or make it again.") from None
     if dataset.attrs.get("format_version", 0) > FORMAT_VERSION:
-        raise JastrowError(f"{path} has format {dataset.attrs['format_version']}, from a newer jastrow. Upgrade to read it.")
+        raise JastrowError(
+            f"{path} has format {dataset.attrs['format_version']}, from a newer jastrow. Upgrade to read it."
+        )
     return datasets.check(dataset.drop_encoding())

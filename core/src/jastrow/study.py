@@ -181,7 +181,7 @@ def _step(key: str, table: dict[str, Any], ids: list[str], earlier: dict[str, St
     def only(option: str, choices: list[str]) -> Ref:
         if len(choices) != 1:
             names = ", ".join(choice.partition(".")[2] for choice in choices) or "the study has none yet"
-            raise JastrowError(f"Say which step it takes with `{option} = \"NAME\"`: {names}.")
+            raise JastrowError(f'Say which step it takes with `{option} = "NAME"`: {names}.')
         return Ref(choices[0])
 
     step = Step(key, None, "" if "title" in cls.model_fields else str(table.pop("title", "")))

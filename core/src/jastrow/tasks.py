@@ -92,5 +92,7 @@ class Task:
 def render(stimulus: Any, rows: pd.DataFrame) -> np.ndarray:
     pixels = np.asarray(stimulus.render(rows.reset_index(drop=True)))
     if pixels.dtype != np.uint8 or pixels.ndim != 4 or pixels.shape[::3] != (len(rows), 3):
-        raise JastrowError(f"`render` must give uint8 of shape ({len(rows)}, y, x, 3); it gave {pixels.dtype} {pixels.shape}.")
+        raise JastrowError(
+            f"`render` must give uint8 of shape ({len(rows)}, y, x, 3); it gave {pixels.dtype} {pixels.shape}."
+        )
     return pixels

@@ -38,7 +38,8 @@ HEAVY = ("torch", "tensorflow", "jax", "xarray", "pandas", "scipy", "matplotlib"
 
 
 def example_stimuli() -> xr.Dataset:
-    """Twenty noisy 64 x 64 images that brighten with `alpha`, for four values of `seed`. `label` marks the bright ones."""
+    """Twenty noisy 64 x 64 images that brighten with `alpha`, for four values of `seed`. `label` marks the bright
+    ones."""
     alpha, seed = np.tile(np.linspace(0, 1, 5), 4), np.arange(4).repeat(5)
     pixels = np.random.default_rng(0).uniform(0, 100, (20, 64, 64, 3)) + 150 * alpha[:, None, None, None]
     ids = [f"a{a:g}-s{s}" for a, s in zip(alpha, seed, strict=True)]
@@ -152,7 +153,9 @@ def check_options_round_trip(case: Case) -> None:
 def check_discovery_is_light(case: Case) -> None:
     """Importing its module, as `jastrow --help` does, imports nothing heavy."""
     module = type(case.component).__module__
-    program = f"import sys; sys.path[:] = {sys.path!r}; import {module}; print(*(m for m in {HEAVY} if m in sys.modules))"
+    program = (
+        f"import sys; sys.path[:] = {sys.path!r}; import {module}; print(*(m for m in {HEAVY} if m in sys.modules))"
+    )
     heavy = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.strip()
     assert not heavy, f"Importing {module} imports {heavy}. Import those inside the methods."
 
@@ -195,4 +198,6 @@ def checks(
 def parametrize(*components: Component, **inputs: Any) -> pytest.MarkDecorator:
     """Make a test that takes `check` run once for each check of each component."""
     found = [(each, name, check) for each in components for name, check in checks(each, **inputs).items()]
-    return pytest.mark.parametrize("check", [pytest.param(check, id=f"{each.name}-{name}") for each, name, check in found])
+    return pytest.mark.parametrize(
+        "check", [pytest.param(check, id=f"{each.name}-{name}") for each, name, check in found]
+    )

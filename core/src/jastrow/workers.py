@@ -33,7 +33,8 @@ def _on(executor: Executor, tasks: Sequence[Task], label: str) -> Iterator[tuple
             yield futures[future], future.result()
     except BrokenExecutor:
         raise JastrowError(
-            "A worker process died, most likely for want of memory. Run again with fewer workers: finished work is kept."
+            "A worker process died, most likely for want of memory. Run again with fewer workers: finished work is "
+            "kept."
         ) from None
     finally:
         for future in futures:
@@ -68,7 +69,9 @@ def _connect(address: str) -> Any:
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise JastrowError(f"No Dask scheduler answers at {address} ({error}). Start it, or correct the address.") from None
+        raise JastrowError(
+            f"No Dask scheduler answers at {address} ({error}). Start it, or correct the address."
+        ) from None
 
 
 def _gpus() -> list[str]:

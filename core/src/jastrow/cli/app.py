@@ -2,6 +2,7 @@
 
 import shutil
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ from jastrow.cli.flags import command
 from jastrow.component import Component
 from jastrow.errors import JastrowError
 
-GROUPS = {
+GROUPS: dict[str, tuple[Callable[..., None], str]] = {
     "stimulus": (steps.stimuli, "Make stimuli."),
     "observer": (steps.observe, "Get responses from people's files or from networks."),
     "fitter": (steps.fit, "Fit curves or compute statistics from responses."),

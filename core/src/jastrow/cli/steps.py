@@ -81,7 +81,9 @@ def probe(
     from jastrow.stamps import provenance
     from jastrow.store import load
 
-    made = provenance(load(observer_)) if observer_.lower().endswith(".nc") else {"component": observer_}
+    made: dict[str, Any] = (
+        provenance(load(observer_)) if observer_.lower().endswith(".nc") else {"component": observer_}
+    )
     if "component" not in made:
         raise JastrowError(f"{observer_} does not say which observer made it. Name the observer instead.")
     given = {key.replace("-", "_"): value for key, value in pairs(set_ or []).items()}

@@ -110,7 +110,7 @@ def sheet(stimuli: xr.Dataset, rows: Iterable[Iterable[int]], side: int = 96) ->
         for x, position in enumerate(row):
             if position >= 0:
                 image = Image.fromarray(read_images(stimuli, [position])[0])
-                page[y, 1:-1, x, 1:-1] = image.resize((width, height), Image.Resampling.LANCZOS)
+                page[y, 1:-1, x, 1:-1] = np.asarray(image.resize((width, height), Image.Resampling.LANCZOS))
     return page.reshape(len(grid) * (height + 2), -1, 3)
 
 
@@ -123,4 +123,6 @@ def sample(stimuli: xr.Dataset) -> FigureBlock:
         ax.imshow(sheet(stimuli, [[place]], 600))
         ax.set_title(factors(stimuli.isel(stimulus=[place])).index[0], fontsize=7)
         ax.set_axis_off()
-    return FigureBlock("stimuli", result, f"{len(places)} of the {count:,} stimuli, each {width} x {height} pixels, under their ids.")
+    return FigureBlock(
+        "stimuli", result, f"{len(places)} of the {count:,} stimuli, each {width} x {height} pixels, under their ids."
+    )

@@ -4,11 +4,13 @@ import base64
 import json
 import logging
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from jastrow.cache import Cache
 from jastrow.datasets import trials
@@ -24,7 +26,7 @@ log = logging.getLogger("jastrow")
 
 def write_report(study: Study, outcomes: dict[str, Outcome], cache: Cache) -> Path:
     log.info("report: writing")
-    groups, sections, files = _groups(outcomes), [], {}
+    groups, sections, files = _groups(outcomes), list[dict[str, Any]](), dict[str, Path]()
     order = list(dict.fromkeys([*study.lead, *study.steps]))
     for name, slug in zip(order, slugs(name.replace(".", "-", 1) for name in order), strict=True):
         step, outcome = study.steps[name], outcomes[name]
@@ -44,7 +46,10 @@ def write_report(study: Study, outcomes: dict[str, Outcome], cache: Cache) -> Pa
     versions = {k: v for part in sections for k, v in part["provenance"].get("versions", {}).items()}
     methods = dict.fromkeys(part["methods"] for name in study.steps for part in sections if part["id"] == name)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jastrow"), autoescape=True, trim_blocks=True)
-    page = environment.get_template("report.html").render(study=study, sections=sections, versions=versions, methods=methods)
+    environment.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    page = environment.get_template("report.html").render(
+        study=study, sections=sections, versions=versions, methods=methods
+    )
     path = cache.out / "report.html"
     _publish(files, cache)
     if path.exists() and any(o.failures for o in outcomes.values()) and 'id="failed"' not in path.read_text("utf-8"):
@@ -65,7 +70,7 @@ def _groups(outcomes: dict[str, Outcome]) -> tuple[list[str], list[str]]:
 
 def _attach(blocks: list[dict[str, Any]], folder: Path, slug: str) -> dict[str, Path]:
     """Embed each figure, and name the files that go beside the report."""
-    files = {}
+    files: dict[str, Path] = {}
     for block in blocks:
         kind = "figure" if "figure" in block else "table" if "table" in block else ""
         suffixes = {"figure": ["svg", "pdf"], "table": ["csv"], "": []}[kind]

@@ -25,7 +25,7 @@ def section(outcome: Outcome, cache: Path, groups: tuple[list[str], list[str]]) 
     component = outcome.component
     inputs = [getattr(component, key) for key in component.input_kinds()]
     made = provenance(result := load(outcome.ref.path))
-    folder = cache / hash_value([outcome.ref, outcome.training, made, inputs, hash_code(type(component)), groups])
+    folder = cache / hash_value([outcome.ref, outcome.training, made, inputs, hash_code(component.__class__), groups])
     index = folder / "section.json"
     if not index.exists():
         from jastrow.report.figures import styled

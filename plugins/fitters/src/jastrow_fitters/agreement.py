@@ -74,7 +74,9 @@ class Agreement(Analysis):
                 return np.asarray(some.groupby(["observer", "stimulus"])[column].mean().unstack().reindex(people.index))
 
             found = pairwise(matrix("response"))
-            found["error_consistency"] = pairwise(matrix("correct"))["kappa"] if "correct" in some else found["kappa"] * np.nan
+            found["error_consistency"] = (
+                pairwise(matrix("correct"))["kappa"] if "correct" in some else found["kappa"] * np.nan
+            )
             part = xr.Dataset({name: (("observer", "reference"), values) for name, values in found.items()})
             parts.append(part.expand_dims(condition=[condition(self.by, values)]))
         names = people.index.to_numpy(object)
@@ -82,7 +84,9 @@ class Agreement(Analysis):
         pairs = pairs.assign_coords({column: ("observer", people[column].to_numpy()) for column in people})
         others = pairs.where(pairs["observer"] != pairs["reference"])
         if not (others["stimuli"] > 0).any():
-            raise JastrowError("No two observers share a stimulus id. Give `human` the stimuli, so that names are matched.")
+            raise JastrowError(
+                "No two observers share a stimulus id. Give `human` the stimuli, so that names are matched."
+            )
         # Each observer against the people, or against everyone where there are no people.
         judged = others.isel(reference=people["human"].to_numpy() | ~people["human"].any())
         return self.stamp(pairs.assign({f"{name}_with_people": judged[name].mean("reference") for name in MEASURES}))
@@ -90,27 +94,47 @@ class Agreement(Analysis):
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         each = result[[f"{name}_with_people" for name in MEASURES]].to_dataframe().reset_index()
         each = each.rename(columns=lambda name: name.removesuffix("_with_people"))
-        table = each.groupby(["condition", "group", "human"], sort=False)[list(MEASURES)].mean().dropna(axis=1, how="all").reset_index()
+        table = (
+            each.groupby(["condition", "group", "human"], sort=False)[list(MEASURES)]
+            .mean()
+            .dropna(axis=1, how="all")
+            .reset_index()
+        )
         whom = "people" if table["human"].any() else "the other observers"
         measures = [name for name in ("accuracy", "correlation", "error_consistency", "kappa") if name in table][:3]
         groups = table["group"].unique()
         if self.by:
             figure, axes = jastrow.figure(len(measures), size=(2.8, 2.9))
         else:
-            figure, axes = jastrow.figure(len(measures), size=(2.2 + 0.022 * max(map(len, groups)), 0.3 * len(groups) + 0.9), sharey=True)
+            figure, axes = jastrow.figure(
+                len(measures), size=(2.2 + 0.022 * max(map(len, groups)), 0.3 * len(groups) + 0.9), sharey=True
+            )
         for ax, measure in zip(axes, measures, strict=True):
             for (group, human), own in table.groupby(["group", "human"], sort=False):
                 colour = jastrow.colour(group, human)
                 if self.by:
-                    ax.plot(own["condition"].str.removeprefix(f"{', '.join(self.by)} "), own[measure], "o-", c=colour, label=group)
+                    ax.plot(
+                        own["condition"].str.removeprefix(f"{', '.join(self.by)} "),
+                        own[measure],
+                        "o-",
+                        c=colour,
+                        label=group,
+                    )
                 else:
                     ax.barh(group, own[measure].fillna(0), 0.6, color=colour)
             label = f"{measure.replace('_', ' ')} with {whom}"
             ax.set(**({"xlabel": ", ".join(self.by), "ylabel": label} if self.by else {"xlabel": label}))
         jastrow.legend(figure)
-        caption = f"Mean agreement with {whom}, pair by pair. People's agreement with each other is the ceiling for a network."
+        caption = (
+            f"Mean agreement with {whom}, pair by pair. People's agreement with each other is the ceiling for a "
+            "network."
+        )
         yield jastrow.FigureBlock("agreement", figure, caption)
-        yield jastrow.TableBlock("agreement", table.drop(columns="human"), f"{caption} Recall and F1 take the other's positive answers as the truth.")
+        yield jastrow.TableBlock(
+            "agreement",
+            table.drop(columns="human"),
+            f"{caption} Recall and F1 take the other's positive answers as the truth.",
+        )
 
     def methods(self, result: xr.Dataset) -> str:
         return (

@@ -22,7 +22,9 @@ class Analysis(jastrow.Fitter):
         frame = jastrow.trials(responses)
         for factor in factors:
             if factor not in frame:
-                raise jastrow.unknown("factor", factor, frame.columns.difference(["response", "excluded", "image_hash"]))
+                raise jastrow.unknown(
+                    "factor", factor, frame.columns.difference(["response", "excluded", "image_hash"])
+                )
         frame = frame[jastrow.select(frame, self.where)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):
             frame[column] = frame[column].astype(float).where(frame["excluded"] == "")

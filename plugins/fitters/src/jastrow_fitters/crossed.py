@@ -68,14 +68,20 @@ def infer(samples: list[Sample], confidence: float) -> dict[str, float]:
         return flat.T @ flat / dof / count, dof
 
     # An imputed value varies less than a measured one would, so it does not count towards the sample size.
-    people = [moments(s.values - s.values.mean(0), len(s.values) - 1, max(1, (~s.censored).sum())) for s in samples if len(s.values) > 1]
+    people = [
+        moments(s.values - s.values.mean(0), len(s.values) - 1, max(1, (~s.censored).sum()))
+        for s in samples
+        if len(s.values) > 1
+    ]
     between = [moments(np.sum([s.items.mean(1) for s in samples], 0), items - 1, items)] if items > 1 else []
     noise = [
         moments(s.items - s.items.mean(1, keepdims=True), (items - 1) * (len(s.values) - 1), items * len(s.values))
         for s in samples
         if items > 1 and len(s.values) > 1
     ]
-    by_people, by_items, twice = (sum((v for v, _ in part), np.zeros((size, size))) for part in (people, between, noise))
+    by_people, by_items, twice = (
+        sum((v for v, _ in part), np.zeros((size, size))) for part in (people, between, noise)
+    )
     # Trial noise is in both variances, so it is taken out once.
     options = [(by_people + by_items - twice, people + between + noise), (by_people, people), (by_items, between)]
     variance, parts = max(options, key=lambda option: np.trace(option[0]))

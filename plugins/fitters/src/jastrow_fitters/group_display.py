@@ -37,7 +37,12 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
         yield jastrow.TextBlock(text + (f": {listing(found)}." if found else ".") + caveat, strong=True)
     yield from figures(means, fitter.x, ", ".join(fitter.by), f"{fitter.confidence:.0%} intervals")
     for test, caption in TESTS.items():
-        rows = table[table["test"] == test].drop(columns=["test", "human"]).replace("", np.nan).dropna(axis=1, how="all")
+        rows = (
+            table[(table["test"] == test) & (table["estimate"].notna() | table["p"].notna() | (test == "mean"))]
+            .drop(columns=["test", "human"])
+            .replace("", np.nan)
+            .dropna(axis=1, how="all")
+        )
         if len(rows):
             yield jastrow.TableBlock(test, rows, caption)
 
@@ -46,7 +51,11 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     """Heat tables, lines and bars. `means` has measure, group, human, condition, estimate, low and high."""
     names = means["condition"].str.removeprefix(f"{by} ")
     means, groups, conditions = means.assign(condition=names), means["group"].unique(), names.unique()
-    labels = {"bias": f"bias, in units of {x}", "pse": f"PSE, in units of {x}", "slope": f"sensitivity (slope), per unit of {x}"}
+    labels = {
+        "bias": f"bias ({x})",
+        "pse": f"PSE ({x})",
+        "slope": f"sensitivity (1 / {x})",
+    }
     measures, human = means["measure"].unique(), means.groupby("group")["human"].all()
     margin, places = 0.065 * max(map(len, groups)), np.arange(len(conditions))
     cells = means.set_index(["measure", "group", "condition"])
@@ -54,21 +63,36 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
         figure, axes = jastrow.figure(2, size=(2.6 + margin / 2, 0.3 * len(groups) + 0.9), sharey=True)
         for ax, measure in zip(axes, measures, strict=True):
             own = cells.loc[measure]
-            ax.barh(groups, own["estimate"].fillna(0), 0.6, color=[jastrow.colour(g, human[g]) for g in groups], alpha=0.55)
+            ax.barh(
+                groups, own["estimate"].fillna(0), 0.6, color=[jastrow.colour(g, human[g]) for g in groups], alpha=0.55
+            )
             ax.errorbar(own["estimate"], groups, xerr=own["high"] - own["estimate"], fmt="o", c="black", ms=2.5, lw=0.9)
             ax.set(xlabel=labels[measure], ylim=(len(groups) - 0.5, -0.5))
         yield jastrow.FigureBlock("bars", figure, f"Each group's mean, with {bars}. A group with no mean has no bar.")
         return
-    heat, heat_axes = jastrow.figure(2, size=(1.4 + 0.42 * len(conditions) + margin / 2, 0.3 * len(groups) + 1), sharey=True)
+    heat, heat_axes = jastrow.figure(
+        2, size=(1.4 + 0.42 * len(conditions) + margin / 2, 0.3 * len(groups) + 1), sharey=True
+    )
     lines, line_axes = jastrow.figure(2, size=(3.4, 2.8))
     columns, column_axes = jastrow.figure(2, 1, (max(5, 0.95 * len(groups)), 2.6), sharex=True)
     for measure, heat_ax, line_ax, column_ax in zip(measures, heat_axes, line_axes, column_axes, strict=True):
         values = cells.loc[measure, "estimate"].unstack().loc[groups, conditions].rename_axis(index=None, columns=by)
         jastrow.heat(heat_ax, values, labels[measure], centred=measure == "bias")
         for i, group in enumerate(groups):
-            own, colour = cells.loc[measure].loc[group].loc[conditions], jastrow.colour(group, human[group])
+            own, colour = (
+                cells.loc[[(measure, group, name) for name in conditions]],
+                jastrow.colour(group, human[group]),
+            )
             errors = own["high"] - own["estimate"]
-            line_ax.errorbar(places + 0.3 * (i / len(groups) - 0.5), own["estimate"], errors, fmt="o-", c=colour, elinewidth=0.5, label=group)
+            line_ax.errorbar(
+                places + 0.3 * (i / len(groups) - 0.5),
+                own["estimate"],
+                errors,
+                fmt="o-",
+                c=colour,
+                elinewidth=0.5,
+                label=group,
+            )
             offsets = i + 0.8 * ((places + 0.5) / len(places) - 0.5)
             shades = [(colour, 0.3 + 0.7 * (place + 1) / len(places)) for place in places]
             column_ax.bar(offsets, own["estimate"], 0.8 / len(places), color=shades, yerr=errors, error_kw={"lw": 0.6})
@@ -82,4 +106,6 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     sign = " On a rising curve, a negative bias (red) favours the positive answer." if "bias" in measures else ""
     yield jastrow.FigureBlock("heat", heat, f"Group means by {by}.{sign}")
     yield jastrow.FigureBlock("lines", lines, f"The same means along {by}, with {bars}.")
-    yield jastrow.FigureBlock("bars", columns, f"The same by group, with {bars}. From light to dark: {by} {', '.join(conditions)}.")
+    yield jastrow.FigureBlock(
+        "bars", columns, f"The same by group, with {bars}. From light to dark: {by} {', '.join(conditions)}."
+    )

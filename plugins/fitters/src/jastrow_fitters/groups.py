@@ -20,8 +20,25 @@ if TYPE_CHECKING:
     from jastrow_fitters.crossed import Sample
     from jastrow_fitters.curves.counts import Tally
 
-COLUMNS = "test measure group versus condition estimate sem se low high df F df_effect p p_holm p_equivalent".split()
-COLUMNS += "observers steps censored left_out note human".split()
+COLUMNS = [
+    "test",
+    "measure",
+    "group",
+    "versus",
+    "condition",
+    "estimate",
+    "sem",
+    "se",
+    "low",
+    "high",
+    "df",
+    "F",
+    "df_effect",
+    "p",
+    "p_holm",
+    "p_equivalent",
+]
+COLUMNS += ["observers", "steps", "censored", "left_out", "note", "human"]
 
 
 class Groups(CurveAnalysis):
@@ -36,13 +53,17 @@ class Groups(CurveAnalysis):
     """The factor that names the items, or `none` to generalise over people only. By default `item` or `seed`."""
     curves: Literal["logistic", "bayes"] = "logistic"
     """How each observer's curve is fitted, with that fitter's defaults."""
-    equivalence: float | None = Field(None, gt=0)
+    equivalence: float | None = Field(default=None, gt=0)
     """A difference in PSE smaller than this counts as none. Adds two one-sided tests."""
 
     def _item(self, tally: Tally) -> str | None:
         trials = tally.trials
         item = self.item or next((name for name in ("item", "seed") if name in trials and name not in tally.dims), None)
-        if item is None and "stimulus" in trials and (trials.groupby([self.x, *self.by])["stimulus"].nunique() > 1).any():
+        if (
+            item is None
+            and "stimulus" in trials
+            and (trials.groupby([self.x, *self.by])["stimulus"].nunique() > 1).any()
+        ):
             raise JastrowError(
                 "Each level has several images, which are a sample too. Name the factor that tells them apart in "
                 "`item`, or set item = 'none' to draw conclusions about these very images."
@@ -58,9 +79,13 @@ class Groups(CurveAnalysis):
 
         from jastrow_fitters.curves.estimates import quick_logistic
 
-        codes, items = pd.factorize(tally.trials[item] if item else np.zeros(len(tally.x)), sort=True, use_na_sentinel=False)
+        codes, items = pd.factorize(
+            tally.trials[item] if item else np.zeros(len(tally.x)), sort=True, use_na_sentinel=False
+        )
         if len(items) > 1000:
-            raise JastrowError(f"{item!r} has {len(items):,} values, over the limit of 1,000 items. Choose a coarser factor.")
+            raise JastrowError(
+                f"{item!r} has {len(items):,} values, over the limit of 1,000 items. Choose a coarser factor."
+            )
         estimate = Bayes(x=self.x).estimate if self.curves == "bayes" else quick_logistic
         fits = []
         for left_out in jastrow.progress(range(-1, len(items) if len(items) > 1 else 0), "items"):
@@ -79,7 +104,9 @@ class Groups(CurveAnalysis):
         tally = Tally(self.trials(responses, [self.x, *self.by]), self.x, self.by, use_p=True)
         names = [condition(self.by, values) for values in product(*(tally.coords[factor] for factor in self.by))]
         if len(names) > 50:
-            raise JastrowError(f"`by` gives {len(names)} conditions, over the limit of 50. Use fewer factors, or `where`.")
+            raise JastrowError(
+                f"`by` gives {len(names)} conditions, over the limit of 50. Use fewer factors, or `where`."
+            )
         item, neutral = self._item(tally), self.neutral_level(tally)
         fits, location = self._refit(tally, item), "pse" if neutral is None else "bias"
         human = tally.observers.groupby("group")["human"].all().sort_values(ascending=False, kind="stable")
@@ -94,7 +121,8 @@ class Groups(CurveAnalysis):
             samples["slope"][group] = crossed.sample(own["slope"], 0 * sides)
             for measure, (i, name) in product(samples, enumerate(names)):
                 mean = samples[measure][group].contrast(np.eye(len(names))[:, [i]])
-                row = {"test": "mean", "measure": measure, "group": group, "condition": name, "human": human[group]}
+                row = {"test": "mean", "measure": measure, "group": group, "versus": "", "condition": name}
+                row["human"] = human[group]
                 row |= crossed.infer([mean], self.confidence) | {"sem": pd.Series(mean.values[:, 0]).sem()}
                 censored, steps = int(abs(sides[0, :, i]).sum()), int((own["status"][0, :, i] == "step").sum())
                 row |= {"observers": len(mean.values), "steps": steps, "censored": censored}
@@ -110,11 +138,20 @@ class Groups(CurveAnalysis):
         table["p_holm"] = table.groupby(["test", "measure"])["p"].transform(lambda p: crossed.holm(p.to_numpy()))
         if self.equivalence:
             tested = (table["measure"] != "slope") & ((table["test"] != "mean") | (table["measure"] == "bias"))
-            table["p_equivalent"] = stdtr(table["df"], (table["estimate"].abs() - self.equivalence) / table["se"]).where(tested)
-        table = table.fillna({"versus": "", "note": "", "human": False}).astype({"versus": str, "note": str, "human": bool})
-        return self.stamp(jastrow.table(table), item=item if len(fits["pse"]) > 1 else None, items=len(fits["pse"]) - 1, neutral=neutral)
+            table["p_equivalent"] = stdtr(
+                table["df"], (table["estimate"].abs() - self.equivalence) / table["se"]
+            ).where(tested)
+        table = table.assign(human=table["human"].eq(True), note=table["note"].astype(object).fillna(""))
+        return self.stamp(
+            jastrow.table(table),
+            item=item if len(fits["pse"]) > 1 else None,
+            items=len(fits["pse"]) - 1,
+            neutral=neutral,
+        )
 
-    def _comparisons(self, samples: dict[str, Sample], human: dict[str, bool], names: list[str]) -> Iterator[dict[str, Any]]:
+    def _comparisons(
+        self, samples: dict[str, Sample], human: dict[str, bool], names: list[str]
+    ) -> Iterator[dict[str, Any]]:
         import numpy as np
         from scipy.linalg import helmert
 
@@ -147,10 +184,14 @@ class Groups(CurveAnalysis):
         facts = jastrow.provenance(result)
         sources = "people only, with t tests"
         if facts["item"]:
-            sources = f"people and the {facts['items']} levels of {facts['item']}, by a jackknife over items with Satterthwaite's degrees of freedom"
+            sources = (
+                f"people and the {facts['items']} levels of {facts['item']}, by a jackknife over items with "
+                "Satterthwaite's degrees of freedom"
+            )
         fitted = "posterior modes" if self.curves == "bayes" else "maximum-likelihood PSEs and Firth-penalised slopes"
         return (
             f"Group values are means of each observer's {fitted}. Steps were kept, and the PSE of a curve that never "
-            f"crosses was treated as censored. Intervals and tests generalise over {sources}; p values were corrected by "
+            f"crosses was treated as censored. Intervals and tests generalise over {sources}; p values were corrected "
+            "by "
             "Holm's method within each kind of test and measure."
         )

@@ -10,7 +10,9 @@ from jastrow_observers.experiment.options import Experiment
 
 
 def add_commands(app: typer.Typer) -> None:
-    experiment = typer.Typer(help="Collect people's responses in a browser.", no_args_is_help=True, rich_markup_mode=None)
+    experiment = typer.Typer(
+        help="Collect people's responses in a browser.", no_args_is_help=True, rich_markup_mode=None
+    )
     experiment.command("build")(jastrow.command(Experiment, build))
     experiment.command()(serve)
     app.add_typer(experiment, name="experiment")
@@ -28,7 +30,9 @@ def build(
 
 def serve(
     folder: Annotated[Path, typer.Argument(help="A folder from `experiment build`.")] = Path("experiment"),
-    host: Annotated[str, typer.Option(help="The address to listen on. The default is this machine only.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The default is this machine only.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
 ) -> None:
     """Run an experiment's web server, which stores each trial in FOLDER/trials.sqlite."""
@@ -41,7 +45,9 @@ def serve(
     server.serve(folder, host, port)
 
 
-def labels(text: Annotated[str, typer.Argument(help="Part of a name, a WordNet id, or numbers such as 97-100.")]) -> None:
+def labels(
+    text: Annotated[str, typer.Argument(help="Part of a name, a WordNet id, or numbers such as 97-100.")],
+) -> None:
     """Look up ImageNet-1k classes."""
     from jastrow_observers.networks.categories import search
 
@@ -54,7 +60,9 @@ def weights(
 ) -> None:
     """Save fine-tuned networks as safetensors files."""
     table = jastrow.load(training)
-    blobs = {variable.attrs["observer"]: variable for variable in table.data_vars.values() if "observer" in variable.attrs}
+    blobs = {
+        variable.attrs["observer"]: variable for variable in table.data_vars.values() if "observer" in variable.attrs
+    }
     if not blobs:
         raise jastrow.JastrowError(f"{training} holds no fine-tuned network. Give RESULTS/training/NAME.nc.")
     for slug, blob in zip(jastrow.slugs(blobs), blobs.values(), strict=True):

@@ -22,8 +22,9 @@ class NetworkProbe(jastrow.Probe):
     only: Many[str] = ("*",)
     """Probe only the observers whose names fit one of these wildcards."""
     labels: Input[Table] | None = None
-    """People's class of each stimulus, as `label` (0 for C1, 1 for C2): a `strength` result, or stimuli with that factor."""
-    batch: int = Field(8, ge=1)
+    """People's class of each stimulus, as `label` (0 for C1, 1 for C2): a `strength` result, or stimuli with that
+    factor."""
+    batch: int = Field(default=8, ge=1)
     """Images at a time."""
 
     def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
@@ -35,7 +36,9 @@ class NetworkProbe(jastrow.Probe):
 
         if not observer.has_networks():
             raise JastrowError(f"The observer {observer.name} has no network to probe. Choose one that has.")
-        networks = {name: net for name, net in observer.networks().items() if any(fnmatchcase(name, p) for p in self.only)}
+        networks = {
+            name: net for name, net in observer.networks().items() if any(fnmatchcase(name, p) for p in self.only)
+        }
         stimuli = jastrow.check(stimuli, "stimuli")
         tables = [self.examine(name, net, stimuli).expand_dims(observer=[name]) for name, net in networks.items()]
         return self.stamp(self.compare(jastrow.stack(tables)) if tables else xr.Dataset())
@@ -76,7 +79,9 @@ def paired(stimuli: xr.Dataset, others: xr.Dataset | None) -> tuple[xr.Dataset, 
     if not pairs:
         raise JastrowError("No stimulus has a partner. One set needs the factor `match`, with ids of the other.")
     ids = [name for name in own.index if name in pairs]
-    partners = (stimuli if others is None else others).isel(stimulus=theirs.index.get_indexer([pairs[name] for name in ids]))
+    partners = (stimuli if others is None else others).isel(
+        stimulus=theirs.index.get_indexer([pairs[name] for name in ids])
+    )
     if partners["image"].shape[1:] != stimuli["image"].shape[1:]:
         raise JastrowError("The stimuli and their partners differ in size. Make both at one size.")
     return stimuli.isel(stimulus=own.index.get_indexer(ids)), partners

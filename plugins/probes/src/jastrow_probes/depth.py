@@ -40,8 +40,13 @@ class Depth(NetworkProbe):
 
         def measure(images: np.ndarray, matches: np.ndarray) -> dict[str, np.ndarray]:
             own, theirs = (network.activations(batch, layers) for batch in (images, matches))
-            distance, size = lengths(own[layer] - theirs[layer] for layer in layers), lengths(own.values()) + lengths(theirs.values())
-            return {"distance": distance, "relative": 2 * distance / size.clip(1e-30)} | saliency.grad_cam(network, images, network.focus, None)
+            distance, size = (
+                lengths(own[layer] - theirs[layer] for layer in layers),
+                lengths(own.values()) + lengths(theirs.values()),
+            )
+            return {"distance": distance, "relative": 2 * distance / size.clip(1e-30)} | saliency.grad_cam(
+                network, images, network.focus, None
+            )
 
         found = jastrow.map_batches(stimuli, measure, name, size=self.batch, beside=[partners])
         label = found["target"].astype(float) if self.labels is None else self.known(ids)
@@ -53,7 +58,10 @@ class Depth(NetworkProbe):
                 "layer": ("depth", np.array(layers, object)),
                 "answer": ("stimulus", found["target"]),
                 "label": ("stimulus", label),
-                "right": ("stimulus", np.where(np.isnan(label) | (self.labels is None), np.nan, label == found["target"])),
+                "right": (
+                    "stimulus",
+                    np.where(np.isnan(label) | (self.labels is None), np.nan, label == found["target"]),
+                ),
                 "map": saliency.as_table(found["map"], ids),
                 "seen": saliency.snapshots(network, stimuli, examples),
             },
@@ -62,27 +70,46 @@ class Depth(NetworkProbe):
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         names = CLASSES if self.labels is not None else ("answer 0", "answer 1")
-        each = result[["distance", "relative_distance", "layer", "label", "right"]].to_dataframe().dropna(subset=["distance", "label"])
-        each = each.assign(answered=each["right"].map({1: "right", 0: "wrong"}).fillna(""), **{"class": each["label"].map(dict(enumerate(names)))})
+        each = (
+            result[["distance", "relative_distance", "layer", "label", "right"]]
+            .to_dataframe()
+            .dropna(subset=["distance", "label"])
+        )
+        each = each.assign(
+            answered=each["right"].map({1: "right", 0: "wrong"}).fillna(""),
+            **{"class": each["label"].map(dict(enumerate(names)))},
+        )
         table = each.groupby(["observer", "class", "answered", "depth", "layer"]).agg(
-            images=("distance", "size"), distance=("distance", "mean"), relative=("relative_distance", "mean"), sem=("relative_distance", "sem")
+            images=("distance", "size"),
+            distance=("distance", "mean"),
+            relative=("relative_distance", "mean"),
+            sem=("relative_distance", "sem"),
         )
         table, observers = table.reset_index(), result["observer"].values[:12]
         figure, axes = jastrow.figure(len(observers), 3, (2.9, 2.5))
         for ax, observer in zip(axes, observers, strict=True):
             for (name, answered), own in table[table["observer"] == observer].groupby(["class", "answered"]):
                 style = "x--" if answered == "wrong" else "o-"
-                ax.errorbar(own["layer"], own["relative"], own["sem"], fmt=style, c=SHADES[names.index(name)], label=f"{name} {answered}")
+                ax.errorbar(
+                    own["layer"],
+                    own["relative"],
+                    own["sem"],
+                    fmt=style,
+                    c=SHADES[names.index(name)],
+                    label=f"{name} {answered}",
+                )
             ax.set(title=observer, xlabel="layer", ylabel="relative distance")
             ax.tick_params("x", labelrotation=30)
         jastrow.legend(figure)
         caption = (
-            "The Euclidean distance from each stimulus to its match, over their activations' mean length, with its SEM: by "
+            "The Euclidean distance from each stimulus to its match, over their activations' mean length, with its "
+            "SEM: by "
             "class, and by whether the network gave people's answer."
         )
         yield jastrow.FigureBlock("depth", figure, caption)
         caption = (
-            "Both probes for each stimulus (the paper's Equation 5). Left: its mean Grad-CAM against its distance from its "
+            "Both probes for each stimulus (the paper's Equation 5). Left: its mean Grad-CAM against its distance "
+            "from its "
             "match at the deepest layer; crosses were answered wrongly. Right: each class's most typical map."
         )
         yield jastrow.FigureBlock("joined", self._joined(result, names), caption)
@@ -94,8 +121,15 @@ class Depth(NetworkProbe):
         observers = result["observer"].values[:12]
         figure, axes = jastrow.figure(3 * len(observers), 3, (2.7, 2.1))
         for row, observer in enumerate(observers):
-            own, (ax, *examples) = result.sel(observer=observer).dropna("depth", how="all", subset=["distance"]), axes[3 * row : 3 * row + 3]
-            x, y, shown = own["relative_distance"].isel(depth=-1), own["map"].mean(["map_y", "map_x"]), own["seen"] != ""
+            own, (ax, *examples) = (
+                result.sel(observer=observer).dropna("depth", how="all", subset=["distance"]),
+                axes[3 * row : 3 * row + 3],
+            )
+            x, y, shown = (
+                own["relative_distance"].isel(depth=-1),
+                own["map"].mean(["map_y", "map_x"]),
+                own["seen"] != "",
+            )
             for label, panel in enumerate(examples):
                 members, wrong = own["label"] == label, own["right"] == 0
                 ax.plot(x[members & ~wrong], y[members & ~wrong], "o", c=SHADES[label], ms=2.5, label=names[label])
@@ -109,4 +143,6 @@ class Depth(NetworkProbe):
         return figure
 
     def methods(self, result: xr.Dataset) -> str:
-        return "Each stimulus's Euclidean distance from its match was measured on the unpooled activations of each stage."
+        return (
+            "Each stimulus's Euclidean distance from its match was measured on the unpooled activations of each stage."
+        )

@@ -29,7 +29,7 @@ class GradCam(NetworkProbe):
     """The answer to explain. `own` is each image's likelier one."""
     without: Input[Stimuli] | None = None
     """The same stimuli without some feature, paired by `match`. Adds the share of each map that lies on the feature."""
-    patterns: int = Field(4, ge=1, le=12)
+    patterns: int = Field(default=4, ge=1, le=12)
     """The number of clusters of maps."""
 
     def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
@@ -59,10 +59,16 @@ class GradCam(NetworkProbe):
         maps, answers = found.pop("map"), found.pop("answer")
         found["label"] = answers.astype(float) if self.labels is None else self.known(ids)
         found["pattern"] = saliency.patterns(maps, ids, self.patterns)
-        sets = [(found["label"] == label) & (found["pattern"] == pattern) for label in (0, 1) for pattern in set(found["pattern"])]
+        sets = [
+            (found["label"] == label) & (found["pattern"] == pattern)
+            for label in (0, 1)
+            for pattern in set(found["pattern"])
+        ]
         examples = [saliency.typical(maps, members, ids) for members in sets if members.any()]
         table = xr.Dataset({key: ("stimulus", values) for key, values in found.items()})
-        return table.assign(map=saliency.as_table(maps, ids), seen=saliency.snapshots(network, stimuli, examples), layer=layer)
+        return table.assign(
+            map=saliency.as_table(maps, ids), seen=saliency.snapshots(network, stimuli, examples), layer=layer
+        )
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_probes import saliency
@@ -79,10 +85,16 @@ class GradCam(NetworkProbe):
                 ax.set_axis_off()
                 if count := int((own["label"] == label).sum()):
                     example = own.isel(stimulus=int(((own["label"] == label) & (own["seen"] != "")).values.argmax()))
-                    drawn = saliency.overlay(ax, example.assign(map=means[label]), top, f"{observer}\n{names[label]}, {count} images")
+                    drawn = saliency.overlay(
+                        ax, example.assign(map=means[label]), top, f"{observer}\n{names[label]}, {count} images"
+                    )
+            assert drawn is not None
             figure.colorbar(drawn, ax=axes[2 * i : 2 * i + 2], label="Grad-CAM", shrink=0.8, aspect=10)
         whose = "people's class" if self.labels is not None else "the network's answer"
-        caption = f"Mean Grad-CAM by {whose}, over one example as the network saw it. A network's two maps share one raw scale."
+        caption = (
+            f"Mean Grad-CAM by {whose}, over one example as the network saw it. A network's two maps share one raw "
+            "scale."
+        )
         yield jastrow.FigureBlock("classes", figure, caption)
         for observer in observers[-4:]:
             own = result.sel(observer=observer)
@@ -96,17 +108,29 @@ class GradCam(NetworkProbe):
                 members = int(((own["label"] == label) & (own["pattern"] == pattern)).sum())
                 title = f"pattern {pattern}, {names[label]}: {members} images"
                 saliency.overlay(axes[label * count + pattern - 1], one, float(examples["map"].max()), title)
-            caption = f"{observer}, at {own['layer'].item()}: the most typical map of each cluster and class, on one scale."
+            caption = (
+                f"{observer}, at {own['layer'].item()}: the most typical map of each cluster and class, on one scale."
+            )
             yield jastrow.FigureBlock(f"patterns-{observer}", figure, caption)
         columns = [name for name in ("share_on_feature", "feature_area") if name in result]
-        each = result[["label", "layer", *columns]].assign(mean_map=result["map"].mean(["map_y", "map_x"])).to_dataframe()
-        groups = each.groupby(["observer", "layer", each["label"].map(dict(enumerate(names))).rename("class")], sort=False)
+        each = (
+            result[["label", "layer", *columns]].assign(mean_map=result["map"].mean(["map_y", "map_x"])).to_dataframe()
+        )
+        groups = each.groupby(
+            ["observer", "layer", each["label"].map(dict(enumerate(names))).rename("class")], sort=False
+        )
         table = groups[["mean_map", *columns]].mean().assign(images=groups.size()).reset_index()
         caption = "The maps' mean raw value."
         if columns:
-            caption += " A map that ignores the feature has a share on it equal to its area, as does one too coarse to resolve it."
+            caption += (
+                " A map that ignores the feature has a share on it equal to its area, as does one too coarse to "
+                "resolve it."
+            )
         yield jastrow.TableBlock("gradcam", table, caption)
 
     def methods(self, result: xr.Dataset) -> str:
         layers = ", ".join(dict.fromkeys(result["layer"].values))
-        return f"Grad-CAM maps of the {self.target} answer were taken at {layers}, kept unscaled, and clustered by k-means on their shapes."
+        return (
+            f"Grad-CAM maps of the {self.target} answer were taken at {layers}, kept unscaled, and clustered by "
+            "k-means on their shapes."
+        )

@@ -22,11 +22,11 @@ class Permutation(NetworkProbe):
 
     labels: Input[Table] = Field()
     """People's class of each stimulus, as `label` (0 or 1): a `strength` result, or stimuli with that factor."""
-    shuffles: int = Field(1000, ge=1, le=10_000)
+    shuffles: int = Field(default=1000, ge=1, le=10_000)
     """For a fine-tuned network, each is a whole training run."""
-    first: int = Field(0, ge=0)
+    first: int = Field(default=0, ge=0)
     """The number of the first shuffle. A shuffle depends only on its number and `seed`."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """The seed of the shuffles."""
 
     def split(self, observer: jastrow.Observer) -> Sequence[Self]:
@@ -46,14 +46,23 @@ class Permutation(NetworkProbe):
         import xarray as xr
 
         if not isinstance(network, jastrow.Trainable):
-            raise JastrowError(f"{name} cannot be trained again. Probe a `finetuned` observer, or a `readout` without `cross_validate`.")
+            raise JastrowError(
+                f"{name} cannot be trained again. Probe a `finetuned` observer, or a `readout` without "
+                "`cross_validate`."
+            )
         labels = self.known(stimuli["stimulus"].values)
         stimuli, labels = stimuli.isel(stimulus=~np.isnan(labels)), labels[~np.isnan(labels)]
         numbers = np.arange(self.first, self.first + self.shuffles)
-        shuffled = network.refit(np.array([np.random.default_rng([self.seed, i]).permutation(network.labels) for i in numbers]))
-        answers = jastrow.map_batches(stimuli, lambda images: {"own": network.answers(images), "null": shuffled(images)}, name, size=self.batch)
+        shuffled = network.refit(
+            np.array([np.random.default_rng([self.seed, int(i)]).permutation(network.labels) for i in numbers])
+        )
+        answers = jastrow.map_batches(
+            stimuli, lambda images: {"own": network.answers(images), "null": shuffled(images)}, name, size=self.batch
+        )
         null = ((answers["null"] > 0.5) == labels[:, None]).mean(0)
-        return xr.Dataset({"accuracy": ((answers["own"] > 0.5) == labels).mean(), "null": ("shuffle", null)}, {"shuffle": numbers})
+        return xr.Dataset(
+            {"accuracy": ((answers["own"] > 0.5) == labels).mean(), "null": ("shuffle", null)}, {"shuffle": numbers}
+        )
 
     def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
         import xarray as xr
@@ -61,7 +70,12 @@ class Permutation(NetworkProbe):
         parts: dict[tuple[str, ...], list[xr.Dataset]] = {}
         for table in (table for table in tables if table.data_vars):
             parts.setdefault(tuple(table["observer"].values), []).append(table)
-        return super().merge([xr.concat(own, "shuffle", data_vars="minimal", coords="minimal", compat="override") for own in parts.values()])
+        return super().merge(
+            [
+                xr.concat(own, "shuffle", data_vars="minimal", coords="minimal", compat="override")
+                for own in parts.values()
+            ]
+        )
 
     def compare(self, table: xr.Dataset) -> xr.Dataset:
         null = table["null"]
@@ -87,10 +101,21 @@ class Permutation(NetworkProbe):
             ax.axvline(row.accuracy, c=jastrow.colour(row.Index), label=row.Index)
             ax.set(title=row.Index, xlabel="accuracy against people", ylabel="shuffles")
         jastrow.legend(figure)
-        caption = "Accuracy after training on shuffled labels. Beating it does not rule out a cue such as colour: see the baselines."
+        caption = (
+            "Accuracy after training on shuffled labels. Beating it does not rule out a cue such as colour: see the "
+            "baselines."
+        )
         yield jastrow.FigureBlock("permutation", figure, caption)
-        yield jastrow.TableBlock("permutation", table.reset_index(), "The test. p counts the real labels as one of the shuffles.")
+        yield jastrow.TableBlock(
+            "permutation", table.reset_index(), "The test. p counts the real labels as one of the shuffles."
+        )
 
     def methods(self, result: xr.Dataset) -> str:
-        ways = {"retraining the whole network" if full else "refitting the read-out's head" for full in result["retrained"].values}
-        return f"A permutation test shuffled the training labels {self.shuffles:,} times, {' or '.join(sorted(ways))} each time."
+        ways = {
+            "retraining the whole network" if full else "refitting the read-out's head"
+            for full in result["retrained"].values
+        }
+        return (
+            f"A permutation test shuffled the training labels {self.shuffles:,} times, {' or '.join(sorted(ways))} "
+            "each time."
+        )

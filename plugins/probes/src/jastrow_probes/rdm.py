@@ -20,7 +20,8 @@ COMPARED = ["similarity", "other_observer", "other_depth"]
 
 
 class Rdm(NetworkProbe):
-    """Distances between stimuli at each depth, compared between layers and observers, and the Skye paper's cross-RDM."""
+    """Distances between stimuli at each depth, compared between layers and observers, and the Skye paper's
+    cross-RDM."""
 
     name: ClassVar[str] = "rdm"
 
@@ -28,10 +29,11 @@ class Rdm(NetworkProbe):
     """By default the network's main stages."""
     metric: Literal["euclidean", "correlation", "cosine"] = "euclidean"
     """Correlation and cosine distance are 1 minus the similarity."""
-    pooling: str = Field("7x7", pattern=r"^([1-9]\d*x[1-9]\d*|none)$")
+    pooling: str = Field(default="7x7", pattern=r"^([1-9]\d*x[1-9]\d*|none)$")
     """The grid, rows x columns, over which a layer is averaged first, or `none`."""
     matches: Input[Stimuli] | None = None
-    """The stimuli's partners, paired by `match`. With `labels`, adds the cross-RDM of partners against stimuli by level."""
+    """The stimuli's partners, paired by `match`. With `labels`, adds the cross-RDM of partners against stimuli by
+    level."""
     level: str = "level"
     """The column of `labels` by which the cross-RDM is averaged."""
 
@@ -42,7 +44,9 @@ class Rdm(NetworkProbe):
         def extract(images: np.ndarray) -> dict[str, np.ndarray]:
             found = network.activations(images, self.layer or network.layers, grid)
             if count * sum(values[0].size for values in found.values()) > MOST_VALUES:
-                raise JastrowError(f"These activations are over the limit of {MOST_VALUES:,} values. Use a coarser `pooling`.")
+                raise JastrowError(
+                    f"These activations are over the limit of {MOST_VALUES:,} values. Use a coarser `pooling`."
+                )
             return {layer: values.reshape(len(images), -1) for layer, values in found.items()}
 
         return jastrow.map_batches(stimuli, extract, label, size=self.batch)
@@ -70,7 +74,9 @@ class Rdm(NetworkProbe):
             levels = self.known(ids[rows], self.level)
             names = np.unique(levels[~np.isnan(levels)])
             share = (levels == names[:, None]) / (levels == names[:, None]).sum(1, keepdims=True)
-            cross = [share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features]
+            cross = [
+                share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features
+            ]
             table["cross_rdm"] = xr.DataArray(cross, {"depth": table["depth"], "match_level": names, "level": names})
         return table
 
@@ -98,7 +104,9 @@ class Rdm(NetworkProbe):
             if own[name].isnull().all():
                 ax.set_axis_off()
                 continue
-            figure.colorbar(ax.imshow(own[name], cmap="cividis", interpolation="nearest"), ax=ax, shrink=0.7).ax.tick_params(labelsize=6)
+            figure.colorbar(
+                ax.imshow(own[name], cmap="cividis", interpolation="nearest"), ax=ax, shrink=0.7
+            ).ax.tick_params(labelsize=6)
             ax.set(title=own["layer"].item(), xlabel=axis)
             ax.set_ylabel(observer.replace(":", ":\n").replace(" fine", "\nfine") if depth == 0 else "", fontsize=7.5)
             for side in (ax.xaxis, ax.yaxis):
@@ -110,12 +118,18 @@ class Rdm(NetworkProbe):
 
         if "cross_rdm" in result:
             caption = (
-                f"Mean raw {self.metric} distance from the matches of each {self.level} (rows) to the stimuli of each {self.level} "
-                "(columns). A dark diagonal means that a stimulus lies nearest its own level's match, which anything that the "
+                f"Mean raw {self.metric} distance from the matches of each {self.level} (rows) to the stimuli of each "
+                f"{self.level} "
+                "(columns). A dark diagonal means that a stimulus lies nearest its own level's match, which anything "
+                "that the "
                 "two share, such as colour, can cause too."
             )
-            yield jastrow.FigureBlock("cross-rdm", self._panels(result, "cross_rdm", self.level, result["level"].values), caption)
-        caption = f"{self.metric.capitalize()} distance between all pairs of stimuli, in their design's order. Dark is alike."
+            yield jastrow.FigureBlock(
+                "cross-rdm", self._panels(result, "cross_rdm", self.level, result["level"].values), caption
+            )
+        caption = (
+            f"{self.metric.capitalize()} distance between all pairs of stimuli, in their design's order. Dark is alike."
+        )
         yield jastrow.FigureBlock("rdm", self._panels(result, "rdm", "stimulus", []), caption)
         layers = result["layer"].to_series().fillna("")
         names, used = [f"{observer}, {layer}" for (observer, _), layer in layers.items()], (layers != "").to_numpy()
@@ -125,8 +139,14 @@ class Rdm(NetworkProbe):
             figure, (ax,) = jastrow.figure(1, size=(side + 1.2, side - 0.4))
             jastrow.heat(ax, square, "Spearman correlation")
             yield jastrow.FigureBlock("similarity", figure, "How alike the RDMs are, between layers and observers.")
-        yield jastrow.TableBlock("similarity", square.rename_axis("RDM").reset_index(), "Spearman correlations between RDMs.")
+        yield jastrow.TableBlock(
+            "similarity", square.rename_axis("RDM").reset_index(), "Spearman correlations between RDMs."
+        )
 
     def methods(self, result: xr.Dataset) -> str:
-        pooled = "unpooled activations" if self.pooling == "none" else f"activations averaged over a grid of at most {self.pooling}"
+        pooled = (
+            "unpooled activations"
+            if self.pooling == "none"
+            else f"activations averaged over a grid of at most {self.pooling}"
+        )
         return f"RDMs hold the {self.metric} distances between {pooled}, and were compared by Spearman's correlation."

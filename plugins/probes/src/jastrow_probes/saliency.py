@@ -28,7 +28,9 @@ def as_table(maps: np.ndarray, ids: np.ndarray) -> xr.DataArray:
 def region(seen: np.ndarray, without: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The share of each map cell in which two sets of prepared images differ."""
     masks = (abs(seen.astype(np.int16) - without).max(-1) > 16).astype(np.float32)
-    return np.stack([np.asarray(Image.fromarray(mask).resize(shape[::-1], Image.Resampling.BOX)) for mask in masks])
+    return np.stack(
+        [np.asarray(Image.fromarray(mask).resize((shape[1], shape[0]), Image.Resampling.BOX)) for mask in masks]
+    )
 
 
 def patterns(maps: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:

@@ -40,15 +40,15 @@ class LerpDiffusion(jastrow.Stimulus):
     """The second prompt's share of the embedding."""
     guidance: Many[Annotated[float, Field(ge=1)]] = (2.5, 5.0, 7.5, 10.0, 12.5, 15.0)
     """Classifier-free guidance scales."""
-    seeds: int = Field(10, ge=1)
+    seeds: int = Field(default=10, ge=1)
     """Use the seeds 0 to N - 1 of torch's CPU generator. A seed's noise is the same along its continuum."""
     skip_seeds: Many[int] = ()
     """Seeds not to draw."""
-    steps: int = Field(60, ge=1, le=1000)
+    steps: int = Field(default=60, ge=1, le=1000)
     """Denoising steps."""
     size: tuple[Side, Side] | None = None
     """Width and height. By default the model's own."""
-    batch: int = Field(8, ge=1)
+    batch: int = Field(default=8, ge=1)
     """Images at a time. It is halved when memory runs out."""
     device: str = "auto"
     """cuda, mps or cpu. `auto` takes the first of these that exists."""
@@ -127,7 +127,9 @@ class LerpDiffusion(jastrow.Stimulus):
         figure, axes = jastrow.figure(design["guidance"].nunique(), max(1, int(10 / shape[0])), shape)
         for ax, (guidance, cells) in zip(axes, design.groupby("guidance"), strict=True):
             grid = cells.pivot(index="seed", columns="alpha", values="position").loc[seeds]
-            ax.imshow(jastrow.sheet(result, grid.to_numpy(), 100), extent=(-0.5, grid.shape[1] - 0.5, len(grid) - 0.5, -0.5))
+            ax.imshow(
+                jastrow.sheet(result, grid.to_numpy(), 100), extent=(-0.5, grid.shape[1] - 0.5, len(grid) - 0.5, -0.5)
+            )
             ax.set_xticks(range(grid.shape[1]), [f"{alpha:g}" for alpha in grid.columns])
             ax.set_yticks(range(len(grid)), grid.index)
             ax.set(title=f"guidance {guidance:g}", xlabel="alpha", ylabel="seed")

@@ -45,7 +45,7 @@ class Folder(jastrow.Stimulus):
     """The table's text encoding."""
     size: tuple[Side, Side] | None = None
     """Scale each image to fit this width and height, keeping its shape."""
-    background: int = Field(128, ge=0, le=255)
+    background: int = Field(default=128, ge=0, le=255)
     """The grey level of padding, and of what shows through transparency."""
 
     def preflight(self) -> None:
@@ -71,7 +71,9 @@ class Folder(jastrow.Stimulus):
         if self.pattern:
             found = [self.pattern.search(name) for name in design["file"]]
             for name in design["file"][[match is None for match in found]]:
-                raise JastrowError(f"{name} does not fit the pattern {self.pattern.pattern}. Mend that, or narrow `glob`.")
+                raise JastrowError(
+                    f"{name} does not fit the pattern {self.pattern.pattern}. Mend that, or narrow `glob`."
+                )
             if not self.pattern.groupindex:
                 raise JastrowError("The pattern names no factor. Write a group as (?P<name>...).")
             for factor in self.pattern.groupindex:
@@ -107,7 +109,9 @@ class Folder(jastrow.Stimulus):
         from jastrow_stimuli.pictures import read
 
         canvas = (int(rows["_width"].iloc[0]), int(rows["_height"].iloc[0]))
-        return np.stack([read(Path(self.path, name), canvas, self.background, bool(self.size)) for name in rows["file"]])
+        return np.stack(
+            [read(Path(self.path, name), canvas, self.background, bool(self.size)) for name in rows["file"]]
+        )
 
     def batch_size(self) -> int:
         return 8
@@ -128,7 +132,7 @@ class Blend(jastrow.Stimulus):
     """The files at alpha 0 and at alpha 1, of one size."""
     alpha: Many[Annotated[float, Field(ge=0, le=1)]] = tuple(step / 10 for step in range(11))
     """The second image's share of each stored pixel value."""
-    background: int = Field(128, ge=0, le=255)
+    background: int = Field(default=128, ge=0, le=255)
     """The grey level that shows through transparency."""
 
     def design(self) -> pd.DataFrame:

@@ -25,9 +25,14 @@ class Sampler:
         self.device = torch.device(best if options.device == "auto" else options.device)
         self.pipe = self._load()
         self.xl = isinstance(self.pipe, diffusers.StableDiffusionXLPipeline)
-        if not (self.xl or isinstance(self.pipe, diffusers.StableDiffusionPipeline)) or self.pipe.unet.config.time_cond_proj_dim:
-            raise JastrowError(f"{options.model} is not a plain Stable Diffusion 1.x, 2.x or XL model. Choose one that is.")
-        side = self.pipe.unet.config.sample_size * self.pipe.vae_scale_factor
+        if (
+            not (self.xl or isinstance(self.pipe, diffusers.StableDiffusionPipeline))
+            or self.pipe.unet.config.time_cond_proj_dim
+        ):
+            raise JastrowError(
+                f"{options.model} is not a plain Stable Diffusion 1.x, 2.x or XL model. Choose one that is."
+            )
+        side: int = self.pipe.unet.config.sample_size * self.pipe.vae_scale_factor
         self.width, self.height = options.size or (side, side)
         self.pipe.unet.to(memory_format=torch.channels_last)
         if self.xl and self.dtype == torch.float16 and self.pipe.vae.config.force_upcast:
@@ -39,7 +44,7 @@ class Sampler:
             library.utils.logging.set_verbosity_error()
         try:
             pipe = diffusers.DiffusionPipeline.from_pretrained(
-                self.options.model, revision=self.options.revision(), torch_dtype=self.dtype
+                self.options.model, revision=self.options.revision(), dtype=self.dtype
             )
         except (OSError, ValueError) as error:
             raise JastrowError(
@@ -69,7 +74,9 @@ class Sampler:
                 if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
                     raise
                 if self.batch == 1:
-                    raise JastrowError("One image does not fit in memory. Use precision fp16, or a smaller `size`.") from None
+                    raise JastrowError(
+                        "One image does not fit in memory. Use precision fp16, or a smaller `size`."
+                    ) from None
                 self.batch //= 2
         return np.stack(done)
 
@@ -84,7 +91,12 @@ class Sampler:
         pipe, scheduler = self.pipe, self.pipe.scheduler
         # A generator for each image, on the CPU: its noise then depends on nothing but its seed.
         generators = [torch.Generator().manual_seed(int(seed)) for seed in rows["seed"]]
-        shape = (1, pipe.unet.config.in_channels, self.height // pipe.vae_scale_factor, self.width // pipe.vae_scale_factor)
+        shape = (
+            1,
+            pipe.unet.config.in_channels,
+            self.height // pipe.vae_scale_factor,
+            self.width // pipe.vae_scale_factor,
+        )
         scheduler.set_timesteps(self.options.steps, device=self.device)
         noise = torch.cat([torch.randn(shape, generator=generator) for generator in generators])
         latents = noise.to(self.device, self.dtype) * scheduler.init_noise_sigma
@@ -95,7 +107,9 @@ class Sampler:
             inputs["added_cond_kwargs"] = {"text_embeds": self._conditions(rows, 2), "time_ids": frame.to(latents)}
         extras = pipe.prepare_extra_step_kwargs(generators, 0.0)
         for step in scheduler.timesteps:
-            free, guided = pipe.unet(scheduler.scale_model_input(torch.cat([latents] * 2), step), step, **inputs).sample.chunk(2)
+            free, guided = pipe.unet(
+                scheduler.scale_model_input(torch.cat([latents] * 2), step), step, **inputs
+            ).sample.chunk(2)
             latents = scheduler.step(free + guidance * (guided - free), step, latents, **extras).prev_sample
         return self._decode(latents, rows)
 
@@ -103,7 +117,9 @@ class Sampler:
         vae = self.pipe.vae
         latents = latents.to(vae.dtype) / vae.config.scaling_factor
         if self.xl and vae.config.latents_mean and vae.config.latents_std:
-            mean, spread = (latents.new_tensor(v).view(1, -1, 1, 1) for v in (vae.config.latents_mean, vae.config.latents_std))
+            mean, spread = (
+                latents.new_tensor(v).view(1, -1, 1, 1) for v in (vae.config.latents_mean, vae.config.latents_std)
+            )
             latents = latents * spread + mean
         decoded = vae.decode(latents).sample.float()
         self._refuse(rows, ~decoded.isfinite().flatten(1).all(1), "has NaN pixels", "Use precision fp32")

@@ -42,17 +42,17 @@ class Skye(jastrow.Stimulus):
     """Real tilts in degrees: the upper bar turns counter-clockwise and the lower clockwise."""
     diamonds: Many[Literal["alternating", "neutral", "none"]] | None = None
     """Only alternating ones cause the illusion. By default `illusions` has those, and the other series none."""
-    bars: int = Field(2, ge=2, le=4, multiple_of=2)
+    bars: int = Field(default=2, ge=2, le=4, multiple_of=2)
     """2 (560 x 160 pixels, as the paper's networks saw) or 4 (560 x 320, as its participants did)."""
-    per_level: int = Field(3000, ge=1)
+    per_level: int = Field(default=3000, ge=1)
     """Training: images for each level, split 3:1 into `train` and `validation`."""
-    test: int = Field(1200, ge=0)
+    test: int = Field(default=1200, ge=0)
     """Training: further images, in the split `test`."""
-    levels: int = Field(8, ge=2)
+    levels: int = Field(default=8, ge=2)
     """Training: the number of levels of tilt. The upper half has `label` 1, the paper's C2."""
-    level_step: float = Field(0.1, gt=0, le=5)
+    level_step: float = Field(default=0.1, gt=0, le=5)
     """Training: the range of each level, in degrees."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Training: the seed of the random tilts."""
     people: Input[Responses] | None = None
     """Matches: people's adjustments of the illusions."""
@@ -64,7 +64,9 @@ class Skye(jastrow.Stimulus):
         unused = {"tilt"} if self.series != "illusions" else {"per_level", "test", "levels", "level_step", "seed"}
         for option in sorted(unused):
             if getattr(self, option) != type(self).model_fields[option].default:
-                raise ValueError(f"`{option}` has no effect on the series {self.series!r}; remove it, or change `series`")
+                raise ValueError(
+                    f"`{option}` has no effect on the series {self.series!r}; remove it, or change `series`"
+                )
         crossed = math.prod(map(len, (self.hue, self.width, self.setting, self.tilt, self.diamonds or "1")))
         if max(crossed, self.per_level * self.levels + self.test) > MOST:
             raise ValueError(f"the design is over the limit of {MOST:,} stimuli; use fewer levels")
@@ -84,7 +86,9 @@ class Skye(jastrow.Stimulus):
             direction = 1 if setting == "black-top" else -1
             match = illusion if change else ""
             rows.append((illusion + change, float(hue), float(width), setting, float(tilt), diamonds, direction, match))
-        return pd.DataFrame(rows, columns="stimulus hue width setting tilt diamonds direction match".split())
+        return pd.DataFrame(
+            rows, columns=["stimulus", "hue", "width", "setting", "tilt", "diamonds", "direction", "match"]
+        )
 
     def _training(self) -> pd.DataFrame:
         import numpy as np
@@ -123,7 +127,9 @@ class Skye(jastrow.Stimulus):
         assert self.people is not None
         trials = jastrow.trials(self.people)
         if absent := {"stimulus", "bar", "hue", "width", "setting"} - set(trials):
-            raise JastrowError(f"`people` must be adjustments of Skye gratings, but has no {', '.join(sorted(absent))}.")
+            raise JastrowError(
+                f"`people` must be adjustments of Skye gratings, but has no {', '.join(sorted(absent))}."
+            )
         trials = trials[(trials["excluded"] == "") & trials["response"].notna()]
         trials = trials.assign(bar=trials["bar"].astype(int) % self.bars)
         angles = trials.groupby(["stimulus", "bar", "observer"])["response"].mean().groupby(["stimulus", "bar"]).mean()

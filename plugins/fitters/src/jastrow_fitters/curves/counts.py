@@ -40,7 +40,8 @@ class Counts:
 
     def __getitem__(self, rows: np.ndarray) -> "Counts":
         width = max(1, self.levels[rows].max(initial=0))
-        return Counts(*(a[rows, :width] for a in (self.x, self.k, self.n, self.squares)), is_p=self.is_p[rows])
+        x, k, n, squares = (values[rows, :width] for values in (self.x, self.k, self.n, self.squares))
+        return Counts(x, k, n, squares, self.is_p[rows])
 
     @cached_property
     def levels(self) -> np.ndarray:
@@ -121,13 +122,17 @@ class Tally:
     def __init__(self, trials: pd.DataFrame, x: str, by: Sequence[str], use_p: bool, pool: bool = False) -> None:
         require_choices(trials)
         if len({"observer", x, *by}) < len(by) + 2:
-            raise JastrowError("`by` may not repeat a factor, nor name `x` or observer: each observer has its own curves.")
+            raise JastrowError(
+                "`by` may not repeat a factor, nor name `x` or observer: each observer has its own curves."
+            )
         trials = trials.assign(**{x: jastrow.numbers(trials[x])})
         if np.isinf(trials[x]).any():
             raise JastrowError(f"{x!r} holds an infinite level. Correct or filter out those trials.")
         answered = trials["response"].notna()
         has_p = trials["p"].notna() if use_p and "p" in trials else answered & False
-        is_p = (has_p | ~answered).groupby(trials["observer"]).transform("all") & has_p.groupby(trials["observer"]).transform("any")
+        is_p = (has_p | ~answered).groupby(trials["observer"]).transform("all") & has_p.groupby(
+            trials["observer"]
+        ).transform("any")
         trials = trials.assign(_value=trials["response"].mask(is_p, trials.get("p")), _is_p=is_p)
         # Repeats of a network on one image carry no more information than one.
         identity = [name for name in trials if name not in ("response", "rt")]
@@ -135,11 +140,15 @@ class Tally:
         if pool:
             trials = trials.assign(observer=trials["group"])
         self.dims = ["observer", *by]
-        self.coords = {dim: np.sort(trials[dim][trials[dim].notna() & (trials[dim] != "")].unique()) for dim in self.dims}
+        self.coords = {
+            dim: np.sort(trials[dim][trials[dim].notna() & (trials[dim] != "")].unique()) for dim in self.dims
+        }
         self.sizes = tuple(len(values) for values in self.coords.values())
         self.curves = int(np.prod(self.sizes, dtype=float))
         if not 0 < self.curves <= 10**6:
-            raise JastrowError(f"`by` gives {self.curves:,} curves, and the limit is 1 to 1,000,000. Choose other factors.")
+            raise JastrowError(
+                f"`by` gives {self.curves:,} curves, and the limit is 1 to 1,000,000. Choose other factors."
+            )
         same = trials.groupby("observer")[["group", "human", "_is_p"]]
         if (same.nunique()["group"] > 1).any():
             raise JastrowError("An observer is in two groups. Give each group's observers names of their own.")
@@ -162,7 +171,9 @@ class Tally:
         rows = curve[new]
         slots = np.arange(len(rows)) - np.searchsorted(rows, rows)
         if self.curves * (slots.max(initial=0) + 1) > MOST_CELLS:
-            raise JastrowError(f"Curves times levels are over the limit of {MOST_CELLS:,}. Round the levels, or fit in parts.")
+            raise JastrowError(
+                f"Curves times levels are over the limit of {MOST_CELLS:,}. Round the levels, or fit in parts."
+            )
         arrays = np.zeros((4, self.curves, slots.max(initial=0) + 1))
         arrays[:, rows, slots] = [x[new], *(np.bincount(point, weights) for weights in (value, None, value**2))]
         is_p = self.observers["_is_p"].to_numpy(bool).repeat(self.curves // self.sizes[0])

@@ -16,21 +16,24 @@ if TYPE_CHECKING:
     from jastrow_fitters.curves.fitters import CurveFitter
 
 MOST_PANELS = 24
-TEMPERATURE = "A network's slope scales with its softmax temperature or read-out error, so it is no like-for-like measure of people's sensitivity."
+TEMPERATURE = (
+    "A network's slope scales with its softmax temperature or read-out error, so it is no like-for-like measure of "
+    "people's sensitivity."
+)
 
 
 def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]:
     table = fits.drop_dims("point").to_dataframe().reset_index()
     for status, curves in table.groupby("status"):
-        count = "1 curve" if len(curves) == 1 else f"each of {len(curves)} curves"
-        who = "" if status == "ok" else f" They belong to {listing(curves['observer'].unique())}."
-        text = f"Status {status}: {count} of {len(table)} {MEANINGS[str(status)]}."
-        yield jastrow.TextBlock(text + (who.replace("They belong", "It belongs") if len(curves) == 1 else who))
+        who = "" if status == "ok" else f" Observers: {listing(curves['observer'].unique())}."
+        yield jastrow.TextBlock(f"`{status}`, {len(curves)} of {len(table)}: the curve {MEANINGS[str(status)]}.{who}")
     if len(against := table["observer"][table["against_group"]].unique()):
         text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
         yield jastrow.TextBlock(text, strong=True)
     if lost := jastrow.provenance(fits).get("trials_without_a_level"):
-        yield jastrow.TextBlock(f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.", strong=True)
+        yield jastrow.TextBlock(
+            f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.", strong=True
+        )
     yield _figure(fitter, fits)
     caption = "The fits. `slope` is the change in probability for each unit of x, at the PSE."
     caption += f" {TEMPERATURE}" if table["human"].nunique() > 1 else ""
@@ -46,14 +49,19 @@ def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:
     for ax, cell in zip(axes, cells, strict=False):
         panel = fits.isel(dict(zip(fitter.by, cell, strict=True)))
         for group in dict.fromkeys(panel["group"].values):
-            _draw(ax, panel.isel(observer=panel["group"].values == group), group, getattr(fitter, "sigmoid", "logistic"))
+            _draw(
+                ax, panel.isel(observer=panel["group"].values == group), group, getattr(fitter, "sigmoid", "logistic")
+            )
         ax.axhline(0.5, c="0.8", lw=0.6, zorder=0)
-        ax.set(ylim=(-0.04, 1.04), title=condition(fitter.by, (panel[f].item() for f in fitter.by)) if fitter.by else "")
+        ax.set(
+            ylim=(-0.04, 1.04), title=condition(fitter.by, (panel[f].item() for f in fitter.by)) if fitter.by else ""
+        )
     figure.supxlabel(fitter.x)
     figure.supylabel("probability of the positive answer")
     jastrow.legend(figure)
     caption = (
-        "Data and fitted curves. A band is the curve shifted to the ends of its PSE's interval. For a group, thin lines "
+        "Data and fitted curves. A band is the curve shifted to the ends of its PSE's interval. For a group, thin "
+        "lines "
         "are its members (at most 100) and points their mean with its SEM. A curve with no PSE has only dotted data."
     )
     more = f" These are the first {MOST_PANELS} of {len(cells)} conditions." if len(cells) > MOST_PANELS else ""
@@ -71,7 +79,16 @@ def _draw(ax: Any, members: xr.Dataset, group: str, sigmoid: str) -> None:
         points["x"] = points.groupby(pd.qcut(points["x"], 12, duplicates="drop"), observed=True)["x"].transform("mean")
     means = points.groupby("x")["y"].agg(["mean", "sem"])
     style = ":" if members["pse"].isnull().all() else "" if alone else "-"
-    ax.errorbar(means.index, means["mean"], None if alone else means["sem"], fmt="o", c=colour, ls=style, label=group, zorder=3 + human)
+    ax.errorbar(
+        means.index,
+        means["mean"],
+        None if alone else means["sem"],
+        fmt="o",
+        c=colour,
+        ls=style,
+        label=group,
+        zorder=3 + human,
+    )
     x = np.linspace(points["x"].min(), points["x"].max(), 80)
     scale = np.log if sigmoid == "weibull" else np.asarray
     for fit in members.drop_dims("point").to_dataframe()[:100].dropna(subset="pse").itertuples():

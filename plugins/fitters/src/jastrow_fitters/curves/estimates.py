@@ -60,7 +60,9 @@ def quick_logistic(every: Counts) -> Estimates:
     counts = every[rows]
     pse = np.where(counts.separated, logit.crossing(counts), logit.newton(counts)[0])
     slope = logit.newton(counts, firth=True)[1] / counts.span / 4
-    return _finish(every, rows, {"pse": counts.low + counts.span * pse, "slope": slope, "slope_is_bound": counts.separated}, pse)
+    return _finish(
+        every, rows, {"pse": counts.low + counts.span * pse, "slope": slope, "slope_is_bound": counts.separated}, pse
+    )
 
 
 def bayes(every: Counts, options: "Bayes") -> Estimates:
@@ -74,11 +76,15 @@ def bayes(every: Counts, options: "Bayes") -> Estimates:
 def posterior(counts: Counts, options: "Bayes", falling: np.ndarray) -> Estimates:
     """Modes and credible intervals of curves with two levels or more, whatever their shape."""
     if counts.levels.max() > MOST_LEVELS:
-        raise JastrowError(f"A curve has {counts.levels.max():,} levels, over the limit of {MOST_LEVELS:,}. Round them.")
+        raise JastrowError(
+            f"A curve has {counts.levels.max():,} levels, over the limit of {MOST_LEVELS:,}. Round them."
+        )
     fixed = dict(options.fixed)
     if logarithmic := options.sigmoid == "weibull":
         if counts.low.min() <= 0 or fixed.get("pse", 1) <= 0:
-            raise JastrowError("A Weibull curve needs levels above 0. Leave the others out with `where`, or choose another sigmoid.")
+            raise JastrowError(
+                "A Weibull curve needs levels above 0. Leave the others out with `where`, or choose another sigmoid."
+            )
         counts = replace(counts, x=np.log(np.where(counts.n > 0, counts.x, 1)))
         fixed |= {"pse": np.log(fixed["pse"])} if "pse" in fixed else {}
     if options.design != "yes-no":

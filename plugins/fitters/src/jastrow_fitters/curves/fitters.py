@@ -27,7 +27,7 @@ class CurveAnalysis(Analysis):
     """Factors whose every combination gets its own curve."""
     neutral: float | None = None
     """The level from which bias is measured. By default 0.5 for alpha, 0 for tilt, and otherwise no bias."""
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
     def neutral_level(self, tally: Tally) -> float | None:
@@ -57,11 +57,19 @@ class CurveFitter(CurveAnalysis):
         if (neutral := self.neutral_level(tally)) is not None:
             found = {"pse": found["pse"], "bias": found["pse"] - neutral} | found
         for name in set(self.by) & {*found, "group", "human", "point"} - {"width"}:
-            raise JastrowError(f"`by` cannot take {name!r}, since fits use that name. Each observer's group is kept anyway.")
+            raise JastrowError(
+                f"`by` cannot take {name!r}, since fits use that name. Each observer's group is kept anyway."
+            )
         # A factor called width, as the gratings have, keeps its name.
         found = {"curve_width" if name in self.by else name: values for name, values in found.items()}
-        fits = xr.Dataset({name: (tally.dims, values.reshape(tally.sizes)) for name, values in found.items()}, tally.coords)
-        for name, values in {"tested": np.where(counts.n > 0, counts.x, np.nan), "positives": counts.k, "trials": counts.n}.items():
+        fits = xr.Dataset(
+            {name: (tally.dims, values.reshape(tally.sizes)) for name, values in found.items()}, tally.coords
+        )
+        for name, values in {
+            "tested": np.where(counts.n > 0, counts.x, np.nan),
+            "positives": counts.k,
+            "trials": counts.n,
+        }.items():
             fits[f"point_{name}"] = ([*tally.dims, "point"], values.reshape(*tally.sizes, -1))
         people = tally.observers
         fits = fits.assign_coords(
@@ -69,10 +77,11 @@ class CurveFitter(CurveAnalysis):
             human=("observer", people["human"].to_numpy(bool)),
             fitted_to=("observer", np.where(people["_is_p"], "p", "choices").astype(object)),
         )
-        direction = np.sign(fits["slope"].where(fits["status"] != "shallow")).fillna(0)
-        usual = np.sign(direction.groupby("group").sum()).sel(group=fits["group"])
+        direction = fits["slope"].where(fits["status"] != "shallow").fillna(0)
+        direction = direction.copy(data=np.sign(direction.values))
+        usual = direction.groupby("group").sum().sel(group=fits["group"])
         fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
-        for name in set(fits.data_vars) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
+        for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
         return self.stamp(fits, neutral=neutral, trials_without_a_level=tally.unplaced)
 
@@ -83,7 +92,11 @@ class CurveFitter(CurveAnalysis):
 
     def _curves(self, result: xr.Dataset) -> str:
         each = "each group's pooled trials" if self.pool else "each observer"
-        p = " Networks were fitted to their probabilities, each image counting once." if (result["fitted_to"] == "p").any() else ""
+        p = (
+            " Networks were fitted to their probabilities, each image counting once."
+            if (result["fitted_to"] == "p").any()
+            else ""
+        )
         return f"along {self.x} for {' and '.join([each, *self.by])}.{p}"
 
 
@@ -111,7 +124,7 @@ class Bayes(CurveFitter):
 
     design: Literal["equal-asymptotes", "yes-no", "forced-choice"] = "equal-asymptotes"
     """One lapse rate for both ends; one for each; or a lower asymptote of 1 / `alternatives`."""
-    alternatives: int | None = Field(None, ge=2)
+    alternatives: int | None = Field(default=None, ge=2)
     """For forced-choice, where response 1 means right: the number of alternatives."""
     sigmoid: Literal["logistic", "normal", "gumbel", "reversed-gumbel", "weibull"] = "logistic"
     """The curve's shape. A Weibull's width is in natural-log units of x."""
@@ -123,11 +136,19 @@ class Bayes(CurveFitter):
         if (self.design == "forced-choice") != (self.alternatives is not None):
             raise ValueError("design = 'forced-choice' and `alternatives` go together: give both or neither")
         for name, value in self.fixed.items():
-            allowed = {"pse": True, "width": value > 0, "lapse": 0 <= value < 0.5, "guess": 0 <= value < 0.5, "eta": 0 <= value < 1}
+            allowed = {
+                "pse": True,
+                "width": value > 0,
+                "lapse": 0 <= value < 0.5,
+                "guess": 0 <= value < 0.5,
+                "eta": 0 <= value < 1,
+            }
             if name not in allowed:
                 raise jastrow.unknown("parameter", name, allowed)
             if not allowed[name]:
-                raise ValueError(f"{name} cannot be {value:g}: width is above 0, lapse and guess are below 0.5, and eta is below 1")
+                raise ValueError(
+                    f"{name} cannot be {value:g}: width is above 0, lapse and guess are below 0.5, and eta is below 1"
+                )
         if "guess" in self.fixed and self.design != "yes-no":
             raise ValueError("this design decides `guess`; to fix it, set design = 'yes-no'")
         return self
@@ -145,5 +166,6 @@ class Bayes(CurveFitter):
         held = "".join(f", {name} fixed at {value:g}" for name, value in self.fixed.items())
         return (
             f"We fitted the beta-binomial model of Schütt et al. (2016) with its default priors ({self.sigmoid}, "
-            f"{self.design}{held}), giving posterior modes and {self.confidence:.0%} credible intervals, {self._curves(result)}"
+            f"{self.design}{held}), giving posterior modes and {self.confidence:.0%} credible intervals, "
+            f"{self._curves(result)}"
         )

@@ -50,7 +50,9 @@ class Grid:
     def __init__(self, model: Model, box: np.ndarray) -> None:
         self.model, self.box = model, box
         self.sizes = tuple(cells if np.isnan(fixed) else 1 for cells, fixed in zip(CELLS, model.fixed[0], strict=True))
-        self.centres = [low + (high - low) * (np.arange(s) + 0.5) / s for low, high, s in zip(*box, self.sizes, strict=True)]
+        self.centres = [
+            low + (high - low) * (np.arange(s) + 0.5) / s for low, high, s in zip(*box, self.sizes, strict=True)
+        ]
         self.values = model.values([u[None] for u in np.ix_(*self.centres)])
         self.cells = int(np.prod(self.sizes))
         # How much of each parameter a cell spans, up to a constant.
@@ -81,7 +83,9 @@ class Grid:
             a, b = size * p[0], size * (1 - p[0])
             norm = gammaln(size) - gammaln(a) - gammaln(b)
             for row, (hits, trials) in zip(rows, tallies, strict=True):
-                row[:] = (both := gammaln(a + hits) + gammaln(b + trials - hits) - gammaln(size + trials) + norm) - both.max()
+                row[:] = (
+                    both := gammaln(a + hits) + gammaln(b + trials - hits) - gammaln(size + trials) + norm
+                ) - both.max()
         return rows.reshape(len(tallies), -1)
 
     def _tables(self, counts: Counts) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -89,7 +93,9 @@ class Grid:
         prior = np.broadcast_to(self.model.log_prior(self.values)[0], self.sizes).reshape(1, -1)
         picks, tables = [np.ones((len(counts.z), 1), bool)], [prior.clip(-1e4).astype(np.float32)]
         for level, z in enumerate(counts.z[0]):
-            tallies, which = np.unique(np.column_stack([counts.k[:, level], counts.n[:, level]]), axis=0, return_inverse=True)
+            tallies, which = np.unique(
+                np.column_stack([counts.k[:, level], counts.n[:, level]]), axis=0, return_inverse=True
+            )
             picks.append(which[:, None] == np.arange(len(tallies)))
             tables.append(self._rows(z, tallies))
             if sum(map(len, tables)) * self.cells > 8 * ELEMENTS or level == counts.z.shape[1] - 1:
@@ -153,7 +159,8 @@ def _quantiles(marginal: np.ndarray, tail: float) -> np.ndarray:
         total = np.cumsum(masses, 1, dtype=float)
         total = np.column_stack([np.zeros(len(total)), total / total[:, -1:]])
         cell = (total < tail).sum(1, keepdims=True) - 1
-        # Interpolate the fourth root of the mass, which lies between a linear tail at a prior's edge and a Gaussian one.
+        # Interpolate the fourth root of the mass, which lies between a linear tail at a prior's edge and a Gaussian
+        # one.
         before, after = (np.take_along_axis(total, cell + i, 1) ** 0.25 for i in (0, 1))
         ends.append(cell + (tail**0.25 - before) / (after - before))
     return np.hstack([ends[0], marginal.shape[1] - ends[1]])

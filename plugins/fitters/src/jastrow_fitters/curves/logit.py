@@ -76,7 +76,9 @@ def floor(counts: Counts, pse: np.ndarray, beta: np.ndarray, confidence: float) 
     peak, p = np.where(np.isnan(beta), saturated, _log_likelihood(counts, logits)), expit(logits)
     dof = counts.n.sum(1) - 2
     # Weighted by each level's variance, since Pearson's statistic explodes on a tail that is nearly 0 or 1.
-    scatter = (counts.squares - 2 * p * counts.k + counts.n * p**2).sum(1) / np.maximum((counts.n * p * (1 - p)).sum(1), 1e-12)
+    scatter = (counts.squares - 2 * p * counts.k + counts.n * p**2).sum(1) / np.maximum(
+        (counts.n * p * (1 - p)).sum(1), 1e-12
+    )
     quasi = scatter.clip(0) * (dof + 2) / dof.clip(1) * stdtrit(dof.clip(1), (1 + confidence) / 2) ** 2
     return np.asarray(peak - np.where(counts.is_p & (dof > 0) & ~np.isnan(beta), quasi, chdtri(1, 1 - confidence)) / 2)
 

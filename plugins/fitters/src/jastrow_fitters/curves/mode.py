@@ -25,7 +25,9 @@ def modes(model: Model, counts: Counts, integral: Integral) -> np.ndarray:
                     # The likelihood is flat in eta at 0 and its prior falls, so eta = 0 is always a peak.
                     if start < 2:
                         found[some, start, ETA], free[ETA] = 0, False
-                    found[some, start], heights[some, start] = _climb(model[some], counts[some], found[some, start], free)
+                    found[some, start], heights[some, start] = _climb(
+                        model[some], counts[some], found[some, start], free
+                    )
     return np.asarray(found[np.arange(len(found)), heights.argmax(1)])
 
 

@@ -57,7 +57,9 @@ class Model:
         narrowest = self.gap.reshape(shape) + 0.1
         width = narrowest * (3.1 / narrowest) ** u[WIDTH].clip(0, 1) - 0.1
         free = [u[ETA] ** 2, u[LAPSE] ** 2 / 2, u[GUESS] ** 2 / 2, width, 2 * u[PSE] - 0.5]
-        values = [np.where(np.isnan(f), v, f) for v, f in zip(free, (c.reshape(shape) for c in self.fixed.T), strict=True)]
+        values = [
+            np.where(np.isnan(f), v, f) for v, f in zip(free, (c.reshape(shape) for c in self.fixed.T), strict=True)
+        ]
         values[GUESS] = values[LAPSE] if self.tied else values[GUESS]
         return values
 
@@ -68,7 +70,9 @@ class Model:
             # Beta(1, 10), up to one half for the asymptotes.
             terms = [9 * np.log1p(-np.where(v < most, v, 1)) for v, most in zip(values, (1, 0.5, 0.5), strict=False)]
         terms += [_bump(width / self.gap.reshape(shape) - 1, (3 - width) / 2), _bump(2 * pse + 1, 3 - 2 * pse)]
-        return np.asarray(sum(np.where(np.isnan(f.reshape(shape)), t, 0) for f, t in zip(self.fixed.T, terms, strict=True)))
+        return np.asarray(
+            sum(np.where(np.isnan(f.reshape(shape)), t, 0) for f, t in zip(self.fixed.T, terms, strict=True))
+        )
 
     def curve(self, values: list[np.ndarray], z: np.ndarray | float) -> np.ndarray:
         rising = SIGMOIDS[self.sigmoid]((z - values[PSE]) / values[WIDTH])

@@ -45,7 +45,10 @@ class Accuracy(Analysis):
         trials = trials[~trials["human"] & trials["response"].notna()]
         require_choices(trials)
         own = trials["stimulus"].isin(known.index)
-        trials = trials.assign(target=trials["stimulus"].where(own, trials.get("match", "")), shown=np.where(own, "", trials.get("set", "controls")))
+        trials = trials.assign(
+            target=trials["stimulus"].where(own, trials.get("match", "")),
+            shown=np.where(own, "", trials.get("set", "controls")),
+        )
         if not own.any():
             raise JastrowError("No network answered a stimulus that has a label. Give both the same stimuli.")
         for name in set(self.brain_score) - set(trials["observer"]):
@@ -64,7 +67,9 @@ class Accuracy(Analysis):
             rows += [facts | {"role": "network"} | row for row in self._scores(answers[""], cells)]
             rows[-sum(cells[name].nunique() for name in self.by) - 1] |= self._doubts(answers, cells)
             for control in answers.dropna(axis=1, how="all").columns.drop(""):
-                rows.append({"observer": observer, "role": f"control: {control}"} | next(self._scores(answers[control], cells)))
+                rows.append(
+                    {"observer": observer, "role": f"control: {control}"} | next(self._scores(answers[control], cells))
+                )
         for name, guess in self._guesses(cells["label"], cells).items():
             rows.append({"observer": name, "role": "baseline"} | next(self._scores(guess, cells)))
         table = pd.DataFrame(rows)
@@ -75,16 +80,27 @@ class Accuracy(Analysis):
         """Overall, then at each value of each `by` factor."""
         import numpy as np
 
-        parts = [("", "", cells), *((name, shown(value), some) for name in self.by for value, some in cells.groupby(name))]
+        parts = [
+            ("", "", cells),
+            *((name, shown(value), some) for name in self.by for value, some in cells.groupby(name)),
+        ]
         for factor, value, some in parts:
             found = pairwise(np.array([answers[some.index], some["label"]], float))
-            yield {"factor": factor, "value": value} | {name: found[name][0, 1] for name in ("stimuli", "accuracy", "recall", "f1")}
+            yield {"factor": factor, "value": value} | {
+                name: found[name][0, 1] for name in ("stimuli", "accuracy", "recall", "f1")
+            }
 
     def _guesses(self, answers: pd.Series, cells: pd.DataFrame) -> dict[str, pd.Series]:
-        """The best guess at `answers` from nothing, from each baseline factor, and from all: each cell's commoner one."""
+        """The best guess at `answers` from nothing, from each baseline factor, and from all: each cell's commoner
+        one."""
         sets = [[name] for name in self.baselines] + ([list(self.baselines)] if len(self.baselines) > 1 else [])
-        guesses = {" and ".join(names): answers.groupby([cells[name] for name in names]).transform("mean") for names in sets}
-        return {name: (share > 0.5).astype(float) for name, share in ({"larger class": 0 * answers + answers.mean()} | guesses).items()}
+        guesses = {
+            " and ".join(names): answers.groupby([cells[name] for name in names]).transform("mean") for names in sets
+        }
+        return {
+            name: (share > 0.5).astype(float)
+            for name, share in ({"larger class": 0 * answers + answers.mean()} | guesses).items()
+        }
 
     def _doubts(self, answers: pd.DataFrame, cells: pd.DataFrame) -> dict[str, Any]:
         """Each simpler account of a network's score that its answers do not rule out."""
@@ -113,7 +129,11 @@ class Accuracy(Analysis):
         if unbeaten := [name for name in ("larger class", *self.baselines) if not beats(rivals[name])]:
             doubts.append(f"it scores no better than guessing from the {' or the '.join(unbeaten)}")
         controls = answers.dropna(axis=1, how="all").columns.drop("")
-        doubts += [f"it scores no better than on the control stimuli ({name})" for name in controls if not beats(answers[name][own.index])]
+        doubts += [
+            f"it scores no better than on the control stimuli ({name})"
+            for name in controls
+            if not beats(answers[name][own.index])
+        ]
         return {"doubts": "; ".join(doubts), "controls": len(controls)}
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
@@ -121,20 +141,36 @@ class Accuracy(Analysis):
         overall = table[table["factor"] == ""]
         networks, baselines = overall[overall["role"] == "network"], overall[overall["role"] == "baseline"]
         for row in networks.itertuples():
-            doubts = "; ".join(filter(None, [row.doubts, "it did not learn its training task" * (getattr(row, "learned", 1) == 0)]))
-            passed = f"It beats every single-factor baseline{' and its own score on the controls' if row.controls else ', but had no control stimuli'}."
+            doubts = "; ".join(
+                filter(None, [row.doubts, "it did not learn its training task" * (getattr(row, "learned", 1) == 0)])
+            )
+            passed = (
+                "It beats every single-factor "
+                f"baseline{' and its own score on the controls' if row.controls else ', but had no control stimuli'}."
+            )
             verdict = f"This is no evidence that it sees the illusion: {doubts}." if doubts else passed
-            yield jastrow.TextBlock(f"{row.observer} agrees with people on {row.accuracy:.1%} of the stimuli. {verdict}", strong=True)
+            yield jastrow.TextBlock(
+                f"{row.observer} agrees with people on {row.accuracy:.1%} of the stimuli. {verdict}", strong=True
+            )
         guesses = ", ".join(f"{row.accuracy:.1%} by the {row.observer}" for row in baselines.itertuples())
-        yield jastrow.TextBlock(f"Without seeing any illusion, people's classes are predicted at {guesses} (each cell's commoner class, in sample).")
+        yield jastrow.TextBlock(
+            f"Without seeing any illusion, people's classes are predicted at {guesses} (each cell's commoner class, "
+            "in sample)."
+        )
         yield self._overview(overall, networks, baselines)
         columns = overall.drop(columns=["factor", "value", "doubts", "controls"]).dropna(axis=1, how="all")
-        yield jastrow.TableBlock("accuracy", columns, "Scores against people's classes. Recall and F1 are for class 1 (C2).")
+        yield jastrow.TableBlock(
+            "accuracy", columns, "Scores against people's classes. Recall and F1 are for class 1 (C2)."
+        )
         if self.by:
-            figure, axes = jastrow.figure(len(self.by), 1, (5.5 + 0.065 * networks["observer"].str.len().max(), 0.3 * len(networks) + 0.9))
+            figure, axes = jastrow.figure(
+                len(self.by), 1, (5.5 + 0.065 * networks["observer"].str.len().max(), 0.3 * len(networks) + 1.2)
+            )
             for ax, factor in zip(axes, self.by, strict=True):
                 some = table[table["factor"] == factor]
-                values = some.pivot(index="observer", columns="value", values="accuracy").loc[networks["observer"], some["value"].unique()]
+                values = some.pivot(index="observer", columns="value", values="accuracy").loc[
+                    networks["observer"], some["value"].unique()
+                ]
                 jastrow.heat(ax, values.rename_axis(index=None, columns=factor), "accuracy")
             yield jastrow.FigureBlock("accuracy-by", figure, f"Accuracy by {' and by '.join(self.by)}.")
             split = table[table["factor"] != ""][["observer", "factor", "value", "stimuli", "accuracy", "recall", "f1"]]
@@ -143,21 +179,39 @@ class Accuracy(Analysis):
     def _overview(self, overall: pd.DataFrame, networks: pd.DataFrame, baselines: pd.DataFrame) -> jastrow.FigureBlock:
         extras = [name for name in ("parameters", "brain_score") if name in networks and networks[name].notna().any()]
         names = list(networks["observer"])
-        size = (2.0 + 0.065 * max(map(len, names)) / (3 + len(extras)) - 0.15 * len(extras), 0.32 * len(names) + 1.5)
+        size = (2.0 + 0.065 * max(map(len, names)) / (3 + len(extras)) - 0.15 * len(extras), 0.32 * len(names) + 1.9)
         figure, axes = jastrow.figure(3 + len(extras), 5, size, sharey=True)
         controls = overall[overall["role"].str.startswith("control")]
         for ax, measure in zip(axes, ["accuracy", "recall", "f1", *extras], strict=True):
             values = networks[measure].fillna(0) / (1e6 if measure == "parameters" else 1)
             ax.barh(names, values, 0.6, color=[jastrow.colour(name) for name in names])
-            ax.set(xlabel={"f1": "F1", "parameters": "parameters (millions)", "brain_score": "Brain-Score"}.get(measure, measure))
+            ax.set(
+                xlabel={"f1": "F1", "parameters": "parameters (millions)", "brain_score": "Brain-Score"}.get(
+                    measure, measure
+                )
+            )
             if measure not in extras:
                 ax.plot(controls[measure], controls["observer"], "x", c="black", ms=6, clip_on=False)
                 ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         for row in baselines.itertuples():
             axes[0].axvline(row.accuracy, c="0.3", ls="--", lw=0.7)
-            axes[0].text(row.accuracy, 1.02, row.observer, transform=axes[0].get_xaxis_transform(), rotation=90, ha="center", fontsize=7)
-        caption = "Each network against people's classes. Dashed lines are baselines that need no illusion, and crosses the same network on the controls."
+            axes[0].text(
+                row.accuracy,
+                1.02,
+                row.observer,
+                transform=axes[0].get_xaxis_transform(),
+                rotation=90,
+                ha="center",
+                fontsize=7,
+            )
+        caption = (
+            "Each network against people's classes. Dashed lines are baselines that need no illusion, and crosses the "
+            "same network on the controls."
+        )
         return jastrow.FigureBlock("accuracy", figure, caption)
 
     def methods(self, result: xr.Dataset) -> str:
-        return "Networks' answers were scored against people's classes, and compared with baselines and controls by one-sided exact McNemar tests at 0.05."
+        return (
+            "Networks' answers were scored against people's classes, and compared with baselines and controls by "
+            "one-sided exact McNemar tests at 0.05."
+        )

@@ -34,35 +34,35 @@ class Nulling(Analysis):
     unit: str = "degrees"
     """The unit of x."""
 
-    def _illusions(self, trials: pd.DataFrame, by: list[str]) -> xr.DataArray:
-        """From logistic fits to p, or to choices."""
+    def _illusions(self, trials: pd.DataFrame) -> xr.DataArray:
+        """For each observer and cell, from logistic fits to p or to choices, or from a read-out's readings."""
         import xarray as xr
 
         from jastrow_fitters.curves.counts import Tally
         from jastrow_fitters.curves.estimates import quick_logistic
 
-        tally = Tally(trials, self.x, [*by, self.direction], use_p=True)
-        found = quick_logistic(tally.counts())
-        pse = xr.DataArray(found["pse"].reshape(tally.sizes), tally.coords, tally.dims)
-        if by and "reading" in trials:
-            pse = self._crossings(trials.dropna(subset="reading"), pse)
+        tally = Tally(trials, self.x, [*self.by, self.direction], use_p=True)
+        pse = xr.DataArray(quick_logistic(tally.counts())["pse"].reshape(tally.sizes), tally.coords, tally.dims)
+        if "reading" in trials and len(read := trials.dropna(subset="reading")):
+            pse = (
+                self._crossings(read, tally.dims)
+                .reindex_like(pse)
+                .where(pse["observer"].isin(read["observer"].unique()), pse)
+            )
         return (pse.sel({self.direction: -1}, drop=True) - pse.sel({self.direction: 1}, drop=True)) / 2
 
-    def _crossings(self, trials: pd.DataFrame, pse: xr.DataArray) -> xr.DataArray:
-        """Put in the PSEs of read-outs, from a line through their readings.
+    def _crossings(self, trials: pd.DataFrame, dims: list[str]) -> xr.DataArray:
+        """Where readings, joined by lines, rise through zero; NaN unless they do so exactly once.
 
-        Their p is Phi(reading / error), so this is the probit fit to p. A logistic fit would see only a step where the
-        error is smaller than the gap between levels.
+        A read-out's p is Phi(reading / error), so this is where p is one half. A curve fitted to p would be a mere
+        step wherever the error is smaller than the gap between levels, and be off by up to half that gap.
         """
-        import numpy as np
-
-        x, y = trials[self.x], trials["reading"]
-        keys = [trials[dim] for dim in pse.dims]
-        dx = x - x.groupby(keys).transform("mean")
-        slope = (dx * y).groupby(keys).sum() / (dx**2).groupby(keys).sum()
-        null = x.groupby(keys).mean() - y.groupby(keys).mean() / slope
-        null = null.where((slope > 0) & null.between(x.groupby(keys).min(), x.groupby(keys).max()))
-        return null.to_xarray().reindex_like(pse).where(np.isin(pse["observer"], trials["observer"])[:, *[None] * (pse.ndim - 1)], pse)
+        points = trials.groupby([*dims, self.x])["reading"].mean().reset_index(self.x)
+        (x, y), (x_next, y_next) = (frame.to_numpy().T for frame in (points, points.groupby(dims).shift(-1)))
+        points = points.assign(rises=(y <= 0) & (y_next > 0), falls=(y > 0) & (y_next <= 0))
+        points["null"] = x - y * (x_next - x) / (y_next - points["reading"]).where(points["rises"])
+        curves = points.groupby(dims)
+        return curves["null"].first().where(~curves["falls"].any()).to_xarray()
 
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         import numpy as np
@@ -71,15 +71,27 @@ class Nulling(Analysis):
 
         by = list(self.by)
         trials = self.trials(responses, [self.x, self.direction, *by])
-        adjusts = (~trials["response"].isin([0, 1]) & trials["response"].notna()).groupby(trials["observer"]).transform("any")
+        adjusts = (
+            (~trials["response"].isin([0, 1]) & trials["response"].notna()).groupby(trials["observer"]).transform("any")
+        )
         choices, settings = trials[~adjusts], trials[adjusts].assign(direction=trials[self.direction])
         if not by or set(choices[self.direction]) != {-1, 1} or choices[self.x].nunique() < 2:
-            raise JastrowError(f"Nulling needs choices at several values of {self.x!r}, with {self.direction!r} both 1 and -1, and `by`.")
-        cells = self._illusions(choices, by)
+            raise JastrowError(
+                f"Nulling needs choices at several values of {self.x!r}, with {self.direction!r} both 1 and -1, and "
+                "`by`."
+            )
+        cells = self._illusions(choices)
         if len(settings):
             theirs = signed(settings).groupby([settings[name] for name in ("observer", *by)]).mean().to_xarray()
             cells = xr.concat([theirs.reindex({name: cells[name] for name in by}), cells], "observer", join="outer")
-        traits = trials.groupby("observer", sort=False).first().reindex(columns=list(TRAITS)).replace("", np.nan).fillna(TRAITS)
+        traits = (
+            trials.groupby("observer", sort=False)
+            .first()
+            .reindex(columns=list(TRAITS))
+            .astype(object)
+            .replace("", np.nan)
+            .fillna(TRAITS)
+        )
         cells = cells.sel(observer=traits.index.to_numpy(object))
         count = cells.count(by)
         # Cells without a PSE lie beyond the tested range, so a mean of only a few would be biased.
@@ -89,7 +101,6 @@ class Nulling(Analysis):
         people = cells.isel(observer=traits["human"].to_numpy(bool)).mean("observer")
         result = xr.Dataset({"illusion": mean, "low": mean - reach, "high": mean + reach, "cells": count})
         result["r_with_people"] = xr.corr(whole, people, by) if people.count() > 2 else mean * np.nan
-        result["pooled_logistic"] = self._illusions(choices, []).reindex_like(mean)
         result["cell_illusion"] = cells.assign_attrs(units=self.unit)
         for name, default in TRAITS.items():
             result.coords[name] = ("observer", traits[name].to_numpy(bool if isinstance(default, bool) else object))
@@ -102,7 +113,8 @@ class Nulling(Analysis):
 
     def methods(self, result: xr.Dataset) -> str:
         return (
-            f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs along "
-            f"{self.x} of its two directions, a read-out's PSE being where a line through its readings crosses zero. "
+            f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs "
+            "along "
+            f"{self.x} of its two directions, a read-out's PSE being where its readings, joined by lines, cross zero. "
             "Sizes are means over those cells, with 95% t intervals; people's are their signed settings."
         )

@@ -30,7 +30,9 @@ def verdicts(table: pd.DataFrame) -> dict[str, str]:
     """A key of VERDICTS for each layer of the trained networks."""
     networks, found = table[~table["human"]], {}
     for layer, own in networks[networks["weights"] == "trained"].groupby("layer", sort=False):
-        controls = networks[(networks["weights"] == "none") | ((networks["weights"] == "random") & (networks["layer"] == layer))]
+        controls = networks[
+            (networks["weights"] == "none") | ((networks["weights"] == "random") & (networks["layer"] == layer))
+        ]
         controls = controls.dropna(subset="illusion")
         if own["illusion"].isna().any() or not own["learned"].all():
             found[layer] = "unmeasured"
@@ -39,24 +41,43 @@ def verdicts(table: pd.DataFrame) -> dict[str, str]:
         elif (controls["high"] >= own["low"].min()).any():
             found[layer] = "shared"
         else:
-            found[layer] = "learned" if controls["weights"].nunique() == 2 and own["pooling"].nunique() > 1 else "uncontrolled"
+            found[layer] = (
+                "learned" if controls["weights"].nunique() == 2 and own["pooling"].nunique() > 1 else "uncontrolled"
+            )
     return found
 
 
 def _span(values: pd.Series) -> str:
-    return " to ".join(dict.fromkeys(f"{round(v, 2) + 0:+.2f}" for v in (values.min(), values.max()))) if values.notna().any() else "nothing measurable"
+    return (
+        " to ".join(dict.fromkeys(f"{round(v, 2) + 0:+.2f}" for v in (values.min(), values.max())))
+        if values.notna().any()
+        else "nothing measurable"
+    )
 
 
 def answer(table: pd.DataFrame, unit: str) -> Iterator[jastrow.Block]:
     found, networks = verdicts(table), table[~table["human"]]
     roles = {role: networks[networks["weights"] == role] for role in ROLES}
     if learned := [layer for layer, verdict in found.items() if verdict == "learned"]:
-        headline = f"In part: at {listing(learned)} the network shows the illusion in people's direction, beyond every control."
+        headline = (
+            f"In part: at {listing(learned)} the network shows the illusion in people's direction, beyond every "
+            "control."
+        )
     else:
-        headline = "These results do not show that the network sees the illusion that people see: at no depth does an effect in people's direction survive the controls."
+        headline = (
+            "These results do not show that the network sees the illusion that people see: at no depth does an effect "
+            "in people's direction survive the controls."
+        )
     sizes = [f"People see {table['illusion'][table['human']].mean():+.2f} {unit}."] if table["human"].any() else []
-    ranges = [f"{_span(own['illusion'])} from {'the ' + ROLES[role] + ' network' if role != 'none' else ROLES[role]}" for role, own in roles.items() if len(own)]
-    yield jastrow.TextBlock(" ".join([headline, *sizes, f"Across layers, poolings and seeds, read-outs give {listing(ranges)}."]), strong=True)
+    ranges = [
+        f"{_span(own['illusion'])} from {'the ' + ROLES[role] + ' network' if role != 'none' else ROLES[role]}"
+        for role, own in roles.items()
+        if len(own)
+    ]
+    yield jastrow.TextBlock(
+        " ".join([headline, *sizes, f"Across layers, poolings and seeds, read-outs give {listing(ranges)}."]),
+        strong=True,
+    )
     for verdict, text in VERDICTS.items():
         if layers := [layer for layer in found if found[layer] == verdict]:
             own = roles["trained"][roles["trained"]["layer"].isin(layers)]
@@ -75,8 +96,9 @@ def describe(fitter: "Nulling", result: xr.Dataset) -> Iterator[jastrow.Block]:
         yield _by_depth(table, layers, fitter.unit)
         yield _by_factor(fitter, result, table, layers)
     caption = (
-        f"Each observer's illusion in {fitter.unit}, with a 95% interval over cells. It is left out where over a tenth of "
-        "the cells could not be nulled. `pooled_logistic` is the same from one logistic fit to p over all cells."
+        f"Each observer's illusion in {fitter.unit}, with a 95% interval over cells. It is left out where over a "
+        "tenth of "
+        "the cells could not be nulled."
     )
     yield jastrow.TableBlock("illusion", table.drop(columns=["group", "human"]).reset_index(), caption)
 
@@ -85,11 +107,20 @@ def _by_depth(table: pd.DataFrame, layers: list[str], unit: str) -> jastrow.Figu
     figure, axes = jastrow.figure(2, size=(3.7, 3))
     places = {layer: i for i, layer in enumerate(layers)}
     kinds = table[~table["human"]].groupby(["weights", "pooling"], sort=False)
-    for ax, measure, label in zip(axes, ("illusion", "r_with_people"), (f"illusion ({unit})", "correlation with people"), strict=True):
+    for ax, measure, label in zip(
+        axes, ("illusion", "r_with_people"), (f"illusion ({unit})", "correlation with people"), strict=True
+    ):
         for i, ((weights, pooling), own) in enumerate(kinds):
-            second = list(table["pooling"][table["weights"] == weights].loc[lambda p: p != ""].unique())[:1] not in ([pooling], [])
+            second = list(table["pooling"][table["weights"] == weights].loc[lambda p: p != ""].unique())[:1] not in (
+                [pooling],
+                [],
+            )
             x = own["layer"].map(places).fillna(-1) + 0.6 * ((i + 0.5) / len(kinds) - 0.5)
-            style: dict[str, Any] = {"fmt": "s" if second else "o", "c": COLOURS[weights], "mfc": "white" if second else COLOURS[weights]}
+            style: dict[str, Any] = {
+                "fmt": "s" if second else "o",
+                "c": COLOURS[weights],
+                "mfc": "white" if second else COLOURS[weights],
+            }
             errors = own["high"] - own["illusion"] if measure == "illusion" else None
             ax.errorbar(x, own[measure], errors, elinewidth=0.6, label=f"{ROLES[weights]} {pooling}", **style)
         pixels = int((table["weights"] == "none").any())
@@ -100,7 +131,8 @@ def _by_depth(table: pd.DataFrame, layers: list[str], unit: str) -> jastrow.Figu
         axes[0].axhline(table["illusion"][table["human"]].mean(), c="black", label="people")
     jastrow.legend(figure)
     caption = (
-        "The illusion at each depth, positive in people's direction. Each point is one pooling grid and seed, with a 95% "
+        "The illusion at each depth, positive in people's direction. Each point is one pooling grid and seed, with a "
+        "95% "
         "interval over cells. An effect of training would put all blue points above the orange and green ones."
     )
     return jastrow.FigureBlock("depth", figure, caption)
@@ -123,5 +155,8 @@ def _by_factor(fitter: "Nulling", result: xr.Dataset, table: pd.DataFrame, layer
         ax.set(xlabel=factor, title=layer if factor == fitter.by[0] else "")
     figure.supylabel(f"illusion ({fitter.unit})")
     jastrow.legend(figure)
-    caption = f"The illusion by {' and by '.join(fitter.by)}. Each line is one pooling's mean over seeds, and its band their range."
+    caption = (
+        f"The illusion by {' and by '.join(fitter.by)}. Each line is one pooling's mean over seeds, and its band their "
+        "range."
+    )
     return jastrow.FigureBlock("cells", figure, caption)

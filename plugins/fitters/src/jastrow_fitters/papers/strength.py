@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def signed(trials: pd.DataFrame) -> pd.Series:
-    """Settings, positive where they go the illusion's way: by the stimulus's `direction`, and against it on odd bars."""
+    """Settings, positive where they go the illusion's way: by the stimulus's `direction`, and against it on odd
+    bars."""
     return trials["response"] * trials.get("direction", 1) * (1 - 2 * (trials.get("bar", 0) % 2))
 
 
@@ -28,11 +29,11 @@ class Strength(Analysis):
 
     by: Many[str] = ()
     """One or two factors for the figures."""
-    step: float = Field(0.1, gt=0)
+    step: float = Field(default=0.1, gt=0)
     """The range of each level."""
-    levels: int = Field(8, ge=2)
+    levels: int = Field(default=8, ge=2)
     """The number of levels. The last has no upper end."""
-    threshold: float = Field(0.4, gt=0)
+    threshold: float = Field(default=0.4, gt=0)
     """The mean absolute setting above which a stimulus is C2, with `label` 1. For choices, use 0.5."""
     unit: str = "degrees"
     """The unit of the settings."""
@@ -54,7 +55,9 @@ class Strength(Analysis):
             table["level"] = trials.groupby("stimulus")["published_level"].first().astype(int)
             table["label"] = (table["level"] * self.step > self.threshold + 1e-9).astype(int)
         elif "published_level" in trials and trials["published_level"].notna().any():
-            raise JastrowError("The published average cannot be pooled with single people. Give `strength` one or the other.")
+            raise JastrowError(
+                "The published average cannot be pooled with single people. Give `strength` one or the other."
+            )
         factors = trials.groupby("stimulus")[[name for name in self.by if name not in table]].first()
         units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), self.unit)
         result = jastrow.table(factors.join(table).reset_index(), "stimulus", units).set_coords(list(factors))
@@ -64,8 +67,10 @@ class Strength(Analysis):
         table = result.to_dataframe().reset_index().dropna(axis=1, how="all")
         source = "Levels are the published ones." if jastrow.provenance(result)["published"] else ""
         yield jastrow.TextBlock(
-            f"{(table['label'] == 0).sum()} stimuli are C1 (no illusion) and {table['label'].sum()} are C2. The mean absolute "
-            f"setting is {table['absolute'].mean():.2f} {self.unit}, and the mean signed one {table['signed'].mean():+.2f}. "
+            f"{(table['label'] == 0).sum()} stimuli are C1 (no illusion) and {table['label'].sum()} are C2. The mean "
+            "absolute "
+            f"setting is {table['absolute'].mean():.2f} {self.unit}, and the mean signed one "
+            f"{table['signed'].mean():+.2f}. "
             f"Noise alone raises the absolute value, but not the signed one. {source}"
         )
         if self.by:
@@ -81,7 +86,11 @@ class Strength(Analysis):
         figure, axes = jastrow.figure(2, 1, (7, 2.1), sharex=True)
         for ax, measure in zip(axes, ("absolute", "signed"), strict=True):
             for i, (value, own) in enumerate(series):
-                cells = own.groupby(first).agg(mean=(measure, "mean"), low=("minimum", "min"), high=("maximum", "max")).reindex(levels)
+                cells = (
+                    own.groupby(first)
+                    .agg(mean=(measure, "mean"), low=("minimum", "min"), high=("maximum", "max"))
+                    .reindex(levels)
+                )
                 ranges = [(cells["mean"] - cells["low"]).clip(0), (cells["high"] - cells["mean"]).clip(0)]
                 ax.bar(
                     np.arange(len(levels)) + 0.8 * ((i + 0.5) / len(series) - 0.5),
@@ -97,7 +106,10 @@ class Strength(Analysis):
         axes[1].set_xticks(range(len(levels)), map(shown, levels))
         axes[1].set(xlabel=first)
         jastrow.legend(figure)
-        caption = "People's mean setting. Whiskers span the lowest and the highest person and stimulus; the dashed line parts C1 from C2."
+        caption = (
+            "People's mean setting. Whiskers span the lowest and the highest person and stimulus; the dashed line "
+            "parts C1 from C2."
+        )
         yield jastrow.FigureBlock("strength", figure, caption)
         figure, (ax,) = jastrow.figure(1, size=(7, 2.2))
         counts = table.groupby([first, "label"]).size().unstack(fill_value=0).reindex(columns=[0, 1], fill_value=0)
@@ -110,4 +122,7 @@ class Strength(Analysis):
     def methods(self, result: xr.Dataset) -> str:
         if jastrow.provenance(result)["published"]:
             return "Illusion levels and classes were taken as published."
-        return f"Illusion strength was the mean absolute setting, in levels of {self.step:g} {self.unit}, with C2 above {self.threshold:g}."
+        return (
+            f"Illusion strength was the mean absolute setting, in levels of {self.step:g} {self.unit}, with C2 above "
+            f"{self.threshold:g}."
+        )

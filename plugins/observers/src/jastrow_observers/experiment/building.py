@@ -28,7 +28,10 @@ TEXTS = {
     "next": "Continue",
     "loading": "Loading the pictures...",
     "load_failed": "Some pictures could not be loaded. Check your connection, and reload this page.",
-    "card": "Hold a bank card upright against the screen. Move the slider until the box is as tall as the card, then sit {distance} cm away.",
+    "card": (
+        "Hold a bank card upright against the screen. Move the slider until the box is as tall as the card, then sit "
+        "{distance} cm away."
+    ),
     "practice": "First, some practice.",
     "begin": "The practice is over. The real trials begin now.",
     "rest": "Take a rest. Continue when you are ready.",
@@ -42,15 +45,17 @@ INSTRUCTIONS = {
     "choice": "A picture will appear briefly. Then say what it showed, as quickly and accurately as you can: "
     "press {left_key} for {left} or {right_key} for {right}, or tap the word.",
     "adjustment": "Turn each black bar below the picture until it looks as tilted as the same bar in the picture. "
-    "Choose a bar with the up and down arrows. {keys[0]} and {keys[1]} turn it counter-clockwise, by a large and a small step; "
-    "{keys[2]} and {keys[3]} turn it clockwise, by a small and a large one. Press Enter when all bars match. You can also use the buttons.",
+    "Choose a bar with the up and down arrows. {keys[0]} and {keys[1]} turn it counter-clockwise, by a large and a "
+    "small step; "
+    "{keys[2]} and {keys[3]} turn it clockwise, by a small and a large one. Press Enter when all bars match. You can "
+    "also use the buttons.",
 }
 
 
 def build(experiment: "Experiment", folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        if not (folder / database.FILE).exists() or database.count(folder / database.FILE):
-            raise JastrowError(f"{folder} holds collected trials or other files. Build into a new folder.")
+    unused = (folder / database.FILE).exists() and not database.count(folder / database.FILE)
+    if any(folder.glob("*")) and not unused:
+        raise JastrowError(f"{folder} holds collected trials or other files. Build into a new folder.")
     if experiment.stimuli.sizes["stimulus"] > MOST_IMAGES:
         raise JastrowError(f"A browser loads all images first, so the limit is {MOST_IMAGES:,}. Show fewer.")
     for name in experiment.texts.keys() - TEXTS.keys():
@@ -63,7 +68,9 @@ def build(experiment: "Experiment", folder: Path) -> None:
         _install_jspsych(Path(temporary), public)
         # In the order of their names, so that not even their dates follow the design.
         for name, position in jastrow.progress(sorted(zip(images, range(len(images)), strict=True)), "images"):
-            Image.fromarray(jastrow.read_images(experiment.stimuli, [position])[0]).save(public / "images" / f"{name}.png")
+            Image.fromarray(jastrow.read_images(experiment.stimuli, [position])[0]).save(
+                public / "images" / f"{name}.png"
+            )
         for name in ("store.js", "screens.js", "task.js", "style.css"):
             shutil.copyfile(PAGE / name, public / name)
         settings = _settings(experiment, sorted(images))
@@ -71,7 +78,9 @@ def build(experiment: "Experiment", folder: Path) -> None:
         page = (PAGE / "index.html").read_text("utf-8").replace("TITLE", html.escape(experiment.title))
         (public / "index.html").write_text(page.replace("<!-- jatos -->\n", ""), "utf-8")
         database.create(made / database.FILE, images)
-        _archive(public, page.replace("<!-- jatos -->", '<script src="jatos.js"></script>'), settings, made / "jatos.jzip")
+        _archive(
+            public, page.replace("<!-- jatos -->", '<script src="jatos.js"></script>'), settings, made / "jatos.jzip"
+        )
         folder.mkdir(exist_ok=True)
         shutil.rmtree(folder / "public", ignore_errors=True)
         for path in made.iterdir():
@@ -80,11 +89,15 @@ def build(experiment: "Experiment", folder: Path) -> None:
 
 def _install_jspsych(scratch: Path, public: Path) -> None:
     if not (npm := shutil.which("npm")):
-        raise JastrowError("Building needs npm, to fetch jsPsych. Install Node.js from https://nodejs.org, then build again.")
+        raise JastrowError(
+            "Building needs npm, to fetch jsPsych. Install Node.js from https://nodejs.org, then build again."
+        )
     shutil.copyfile(PAGE / "package.json", scratch / "package.json")
     command = [npm, "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline", "--loglevel=error"]
     if (done := subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)).returncode:
-        raise JastrowError(f"npm could not fetch jsPsych ({done.stderr.strip()[:200]}). Check the connection, then build again.")
+        raise JastrowError(
+            f"npm could not fetch jsPsych ({done.stderr.strip()[:200]}). Check the connection, then build again."
+        )
     package = scratch / "node_modules" / "jspsych"
     script = (package / "dist" / "index.browser.min.js").read_text("utf-8")
     # Its last line points developer tools at a CDN.
@@ -113,11 +126,30 @@ def _settings(experiment: "Experiment", images: list[str]) -> dict[str, Any]:
 def _archive(public: Path, page: str, settings: dict[str, Any], path: Path) -> None:
     """A JATOS study archive: a zip of the assets' folder and a .jas file that describes them."""
     assets = f"jastrow-{settings['id'][:8]}"
-    component = {"uuid": str(uuid.uuid4()), "title": "task", "htmlFilePath": "index.html", "reloadable": True, "active": True}
-    batch = {"uuid": str(uuid.uuid4()), "title": "Default", "active": True, "allowedWorkerTypes": ["Jatos", "PersonalSingle", "GeneralSingle"]}
-    study = {"uuid": settings["id"], "title": re.sub(r"[<>&]", " ", settings["title"]), "dirName": assets, "groupStudy": False}
+    component = {
+        "uuid": str(uuid.uuid4()),
+        "title": "task",
+        "htmlFilePath": "index.html",
+        "reloadable": True,
+        "active": True,
+    }
+    batch = {
+        "uuid": str(uuid.uuid4()),
+        "title": "Default",
+        "active": True,
+        "allowedWorkerTypes": ["Jatos", "PersonalSingle", "GeneralSingle"],
+    }
+    study = {
+        "uuid": settings["id"],
+        "title": re.sub(r"[<>&]", " ", settings["title"]),
+        "dirName": assets,
+        "groupStudy": False,
+    }
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(f"{assets}.jas", json.dumps({"version": "3", "data": study | {"componentList": [component], "batchList": [batch]}}))
+        archive.writestr(
+            f"{assets}.jas",
+            json.dumps({"version": "3", "data": study | {"componentList": [component], "batchList": [batch]}}),
+        )
         archive.writestr(f"{assets}/index.html", page)
         for file in sorted(public.rglob("*.*")):
             if file.name != "index.html":

@@ -47,9 +47,14 @@ def create(path: Path, images: dict[str, dict[str, Any]]) -> None:
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction, on the disk by the time it ends. The default journal keeps all data in the one file."""
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", timeout=30, uri=True)) as connection, connection:
+        with (
+            closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", timeout=30, uri=True)) as connection,
+            connection,
+        ):
             if connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
-                raise JastrowError(f"{path} is not from this version's `jastrow experiment`. Upgrade, or give another file.")
+                raise JastrowError(
+                    f"{path} is not from this version's `jastrow experiment`. Upgrade, or give another file."
+                )
             yield connection
     except sqlite3.DatabaseError as error:
         raise JastrowError(f"Cannot use {path} ({error}). Check the path and the disk, or restore the file.") from None

@@ -42,43 +42,43 @@ class Experiment(jastrow.Component):
     keys: Many[str] = ()
     """For a choice: left and right (f, j). For an adjustment: coarse and fine counter-clockwise, then fine and coarse
     clockwise (d, f, j, k)."""
-    duration: int = Field(500, ge=10, le=60_000)
+    duration: int = Field(default=500, ge=10, le=60_000)
     """For a choice: how long the image is shown, in ms."""
-    fixation: int = Field(0, ge=0, le=10_000)
+    fixation: int = Field(default=0, ge=0, le=10_000)
     """How long a cross is shown before it, in ms."""
-    mask: int = Field(0, ge=0, le=10_000)
+    mask: int = Field(default=0, ge=0, le=10_000)
     """How long a noise mask is shown after it, in ms."""
-    gap: int = Field(250, ge=0, le=10_000)
+    gap: int = Field(default=250, ge=0, le=10_000)
     """The blank between trials, in ms."""
-    timeout: int | None = Field(None, ge=100)
+    timeout: int | None = Field(default=None, ge=100)
     """For a choice: how long to wait for an answer, in ms. By default for ever."""
-    repeats: int = Field(1, ge=1, le=100)
+    repeats: int = Field(default=1, ge=1, le=100)
     """How often each image is shown."""
-    practice: int | None = Field(None, ge=0, le=1000)
+    practice: int | None = Field(default=None, ge=0, le=1000)
     """Practice trials. By default none for a choice and 30 for an adjustment."""
-    blocks: int | None = Field(None, ge=1, le=100)
+    blocks: int | None = Field(default=None, ge=1, le=100)
     """Blocks, with a rest between them. By default 1 for a choice and 4 for an adjustment."""
-    rest: int = Field(0, ge=0, le=3600)
+    rest: int = Field(default=0, ge=0, le=3600)
     """The shortest rest, in seconds. The Skye paper's was 300."""
     counterbalance: bool = True
     """For a choice: swap the two sides for every second participant."""
-    catch_trials: int = Field(0, ge=0, le=100)
+    catch_trials: int = Field(default=0, ge=0, le=100)
     """For a choice: trials that show no image, but say which answer to give."""
-    catch_errors: int = Field(1, ge=0)
+    catch_errors: int = Field(default=1, ge=0)
     """A participant who fails more catch trials than this is marked as excluded."""
-    bars: int = Field(4, ge=1, le=8)
+    bars: int = Field(default=4, ge=1, le=8)
     """For an adjustment: the number of bars to set."""
     steps: tuple[float, float] = (0.5, 0.1)
     """For an adjustment: the coarse and the fine step, in degrees."""
-    degrees: float | None = Field(None, gt=0, lt=90)
+    degrees: float | None = Field(default=None, gt=0, lt=90)
     """The image's width in degrees of visual angle, by calibration with a bank card. The Skye paper's was 13.28."""
-    distance: float = Field(57, gt=0)
+    distance: float = Field(default=57, gt=0)
     """The viewing distance that participants are asked to keep, in cm."""
-    background: int = Field(200, ge=128, le=255)
+    background: int = Field(default=200, ge=128, le=255)
     """The page's grey level."""
     id_parameter: str = "participant"
     """The link's parameter that holds the participant's id, such as PROLIFIC_PID. Without one, the id is random."""
-    completion: str | None = Field(None, pattern=r"^https?://\S+$")
+    completion: str | None = Field(default=None, pattern=r"^https?://\S+$")
     """A link to offer once every trial is saved."""
 
     @model_validator(mode="after")

@@ -43,7 +43,9 @@ class Record(BaseModel):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if (self.kind in ("practice", "trial")) != (self.image is not None) or (self.kind == "catch") != (self.expected is not None):
+        if (self.kind in ("practice", "trial")) != (self.image is not None) or (self.kind == "catch") != (
+            self.expected is not None
+        ):
             raise ValueError("the record does not suit its kind")
         return self
 
@@ -62,7 +64,9 @@ def application(folder: Path) -> Starlette:
     settings = json.loads((folder / "public" / "settings.json").read_text("utf-8"))
     with database.connect(path) as connection:
         images = {image: rest for image, *rest in connection.execute("SELECT image, stimulus, image_hash FROM stimuli")}
-    most_steps = len(images) * settings["repeats"] + settings["practice"] + settings["catch_trials"] + settings["blocks"] + 10
+    most_steps = (
+        len(images) * settings["repeats"] + settings["practice"] + settings["catch_trials"] + settings["blocks"] + 10
+    )
 
     def fits(record: Record) -> bool:
         adjusts = settings["task"] == "adjustment" and record.image is not None
@@ -78,13 +82,23 @@ def application(folder: Path) -> Starlette:
         """Returns the session's place in the order of arrival, which counterbalances the sides."""
         session = hashlib.sha256(message.secret.encode()).hexdigest()[:32]
         with writing, database.connect(path) as connection:
-            connection.execute("INSERT OR IGNORE INTO sessions (session, participant) VALUES (?, ?)", [session, message.participant])
-            number, participant = connection.execute("SELECT number, participant FROM sessions WHERE session = ?", [session]).fetchone()
+            connection.execute(
+                "INSERT OR IGNORE INTO sessions (session, participant) VALUES (?, ?)", [session, message.participant]
+            )
+            number, participant = connection.execute(
+                "SELECT number, participant FROM sessions WHERE session = ?", [session]
+            ).fetchone()
             for record in message.records:
-                whole = {"jastrow": database.FORMAT, "participant": participant, **record.model_dump(exclude_none=True), "response": record.response}
+                whole = {
+                    "jastrow": database.FORMAT,
+                    "participant": participant,
+                    **record.model_dump(exclude_none=True),
+                    "response": record.response,
+                }
                 whole |= {"allowed": settings["catch_errors"]} if record.kind == "catch" else {}
                 connection.execute(
-                    "INSERT OR IGNORE INTO records (session, step, kind, stimulus, image_hash, record) VALUES (?, ?, ?, ?, ?, ?)",
+                    "INSERT OR IGNORE INTO records (session, step, kind, stimulus, image_hash, record) VALUES (?, ?, "
+                    "?, ?, ?, ?)",
                     [session, record.step, record.kind, *images.get(record.image, (None, None)), json.dumps(whole)],
                 )
         return int(number)
@@ -109,7 +123,12 @@ def application(folder: Path) -> Starlette:
             print(f"Error: {error}", file=sys.stderr)
             return JSONResponse({"error": "Not stored. Send it again."}, 503)
 
-    return Starlette(routes=[Route("/records", receive, methods=["POST"]), Mount("/", StaticFiles(directory=folder / "public", html=True))])
+    return Starlette(
+        routes=[
+            Route("/records", receive, methods=["POST"]),
+            Mount("/", StaticFiles(directory=folder / "public", html=True)),
+        ]
+    )
 
 
 def serve(folder: Path, host: str, port: int) -> None:
@@ -117,7 +136,9 @@ def serve(folder: Path, host: str, port: int) -> None:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise JastrowError(f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host.") from None
+        raise JastrowError(
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
+        ) from None
     print(f"Serving {folder} at http://{host}:{port}/ until Ctrl-C. Trials go to {folder / database.FILE}.", flush=True)
     # An access log would record participants' addresses.
     uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="error", server_header=False)).run([listener])

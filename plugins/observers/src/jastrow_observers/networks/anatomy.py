@@ -47,7 +47,9 @@ class Anatomy:
             with torch.no_grad():
                 self.expected = tensor_of(module(self.sample))
         except RuntimeError as error:
-            raise JastrowError(f"The model fails on a {side} x {side} RGB image ({error}). Set `size` to what it takes.") from None
+            raise JastrowError(
+                f"The model fails on a {side} x {side} RGB image ({error}). Set `size` to what it takes."
+            ) from None
         finally:
             for hook in hooks:
                 hook.remove()
@@ -56,13 +58,19 @@ class Anatomy:
         """At most six layers that span the depth."""
         spatial = {name for name, shape in self.shapes.items() if len(shape) > 2 and np.prod(shape[2:]) > 1}
         found = [name for name in declared if name in spatial]
-        if not found:
-            families = [
-                [inner for child, _ in part.named_children() if (inner := f"{name}.{child}".lstrip(".")) in spatial]
-                for name, part in self.module.named_modules()
-                if name.count(".") < 3
-            ]
-            found = max(families, key=len) or sorted(self.shapes, key=self.order.__getitem__)
+        prefix = ""
+        while not found and spatial:
+            # Go down through mere wrappers, to the level at which the depth is shared out.
+            sizes = Counter(
+                prefix + name[len(prefix) :].partition(".")[0] for name in spatial if name.startswith(prefix)
+            )
+            largest, size = sizes.most_common(1)[0]
+            if size > 1 and size >= 0.8 * sizes.total():
+                prefix = f"{largest}."
+            else:
+                blocks = [name for name in sizes if sizes[name] > 1 and name in spatial]
+                found = blocks if len(blocks) > 1 else [name for name in spatial if name in sizes] or list(spatial)
+        found = sorted(found or self.shapes, key=self.order.__getitem__)
         return [found[i] for i in np.unique(np.linspace(0, len(found) - 1, min(6, len(found))).round().astype(int))]
 
     def focus(self, stages: list[str], cut: str | None) -> str:
@@ -74,10 +82,14 @@ class Anatomy:
         if norms and len(self.shapes[norms[-1]]) == 3:
             return norms[-1]
         parts = dict(self.module.named_modules())
-        pools = [name for name in names if "Pool" in type(parts[name]).__name__ and "Max" not in type(parts[name]).__name__]
+        pools = [
+            name for name in names if "Pool" in type(parts[name]).__name__ and "Max" not in type(parts[name]).__name__
+        ]
         before = [name for name in names if not pools or self.order[name] < self.order[pools[-1]]]
         maps = [name for name in before if len(self.shapes[name]) == 4 and np.prod(self.shapes[name][2:]) > 1]
-        last = [name for name in maps if "Pool" not in type(parts[name]).__name__ or "Max" in type(parts[name]).__name__]
+        last = [
+            name for name in maps if "Pool" not in type(parts[name]).__name__ or "Max" in type(parts[name]).__name__
+        ]
         return last[-1] if last and self.order[last[-1]] >= self.order[stages[-1]] else stages[-1]
 
     @cached_property
@@ -96,7 +108,7 @@ class Anatomy:
                     # timm's norms hold their activation as a child.
                     tuned.set_submodule(name, nn.Sequential(OrderedDict(norm.named_children())))
                     altered.update(makers)
-            tuned = tuned.to(memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+            tuned = tuned.to(memory_format=torch.channels_last).eval().requires_grad_(False)
             with torch.no_grad():
                 output = tensor_of(tuned(self.sample.contiguous(memory_format=torch.channels_last)))
         except (RuntimeError, AssertionError):

@@ -24,7 +24,11 @@ def _classes() -> list[tuple[str, str]]:
 def search(text: str) -> list[str]:
     wanted = TypeAdapter(jastrow.Labels).validate_python(text)
     lines = [f"{index:4}  {synset}  {names}" for index, (synset, names) in enumerate(_classes())]
-    found = [line for i, line in enumerate(lines) if i in wanted or (isinstance(wanted[0], str) and wanted[0].lower() in line.lower())]
+    found = [
+        line
+        for i, line in enumerate(lines)
+        if i in wanted or (isinstance(wanted[0], str) and wanted[0].lower() in line.lower())
+    ]
     if not found:
         raise JastrowError(f"No ImageNet-1k class fits {text!r}. Try a shorter or a more specific word.")
     return found

@@ -43,7 +43,9 @@ class Classifier(ModelObserver):
         if not (negative and positive):
             raise JastrowError("`negative` and `positive` each need at least one class.")
         if both := sorted(set(negative) & set(positive)):
-            raise JastrowError(f"The categories overlap: class {both[0]} is in `negative` and `positive`. Remove it from one.")
+            raise JastrowError(
+                f"The categories overlap: class {both[0]} is in `negative` and `positive`. Remove it from one."
+            )
         return negative, positive
 
     def preflight(self) -> None:
@@ -83,7 +85,11 @@ class Classifier(ModelObserver):
                 every = network.but(head=lambda output: logits(output.logit(1e-7)))
             else:
                 every = network.but(head=log_probabilities if normalised else logits)
-            yield name, every, network.but(head=lambda output, every=every: self._merged(every.head(output), categories))
+            yield (
+                name,
+                every,
+                network.but(head=lambda output, every=every: self._merged(every.head(output), categories)),
+            )
 
     def _merged(self, logits: Tensor, categories: tuple[list[int], list[int]]) -> Tensor:
         import torch
@@ -114,7 +120,12 @@ class Classifier(ModelObserver):
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         by = jastrow.trials(result).groupby("observer", sort=False)
-        table = by.agg(images=("stimulus", "nunique"), lowest_p=("p", "min"), highest_p=("p", "max"), median_mass=("mass", "median"))
+        table = by.agg(
+            images=("stimulus", "nunique"),
+            lowest_p=("p", "min"),
+            highest_p=("p", "max"),
+            median_mass=("mass", "median"),
+        )
         caption = (
             "Each network's range of p, and the median probability that it put on the two categories together. "
             "Where that mass is tiny the network saw neither, and its p says little."

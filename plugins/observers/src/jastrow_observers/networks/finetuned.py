@@ -30,19 +30,19 @@ class Finetuned(NetworkLearner):
 
     layer: str | None = None
     """Cut the network off after this layer, and put the head on its average."""
-    epochs: int = Field(100, ge=1, le=10_000)
+    epochs: int = Field(default=100, ge=1, le=10_000)
     """Passes through the training images."""
-    train_batch: int = Field(32, ge=2)
+    train_batch: int = Field(default=32, ge=2)
     """Images for each step of Adam."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     """At the start."""
-    decay: float = Field(0.9, gt=0, le=1)
+    decay: float = Field(default=0.9, gt=0, le=1)
     """The factor by which the learning rate falls."""
-    decay_every: int = Field(5, ge=1)
+    decay_every: int = Field(default=5, ge=1)
     """Epochs between those falls."""
-    weight_decay: float = Field(1e-3, ge=0)
+    weight_decay: float = Field(default=1e-3, ge=0)
     """Adam's L2 penalty."""
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
     """Before the final layer."""
     mixed_precision: bool = True
     """Train in float16 where there is a CUDA GPU."""
@@ -115,7 +115,9 @@ class Finetuned(NetworkLearner):
                 scores = network.scores(framed)
                 return {"p": network.link(scores).numpy(), "reading": scores[:, 1].numpy()}
 
-            values: dict[str, Any] = jastrow.map_batches(stimuli, answer, name, size=self.batch, prepare=network.prepare)
+            values: dict[str, Any] = jastrow.map_batches(
+                stimuli, answer, name, size=self.batch, prepare=network.prepare
+            )
             reading = values.pop("reading") + entry["criterion"]
             values |= {"reading": reading} if entry["measure"] == "R2" else {}
             values |= {"learned": bool(entry["learned"]), "parameters": network.parameters()}
@@ -129,18 +131,25 @@ class Finetuned(NetworkLearner):
         yield from super().report_training(result)
         figure, axes = jastrow.figure(2, size=(3.2, 2.4))
         for name, curve in ((name, curve) for name in result["observer"].values for curve in CURVES):
-            style = {"ls": ":"} if curve.startswith("train") else {"label": name, "marker": "." if self.epochs < 30 else ""}
-            axes[curve.endswith("score")].plot(result["epoch"], result[curve].sel(observer=name), c=jastrow.colour(name), **style)
+            style = (
+                {"ls": ":"} if curve.startswith("train") else {"label": name, "marker": "." if self.epochs < 30 else ""}
+            )
+            axes[curve.endswith("score")].plot(
+                result["epoch"], result[curve].sel(observer=name), c=jastrow.colour(name), **style
+            )
         for ax, label in zip(axes, ("loss", result["measure"].values[0]), strict=True):
             ax.set(xlabel="epoch", ylabel=label)
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         jastrow.legend(figure)
-        yield jastrow.FigureBlock("learning", figure, "Learning curves: dotted on the training images, solid on the validation images.")
+        yield jastrow.FigureBlock(
+            "learning", figure, "Learning curves: dotted on the training images, solid on the validation images."
+        )
 
     def methods(self, result: xr.Dataset) -> str:
         part = f"cut off after {self.layer} and " if self.layer else ""
         return (
-            f"{self.introduce(result)} Each was {part}trained to predict {self.target} for {self.epochs} epochs with Adam "
+            f"{self.introduce(result)} Each was {part}trained to predict {self.target} for {self.epochs} epochs with "
+            "Adam "
             f"(batches of {self.train_batch}, a learning rate of {self.learning_rate:g} times {self.decay:g} every "
             f"{self.decay_every} epochs, weight decay {self.weight_decay:g}, dropout {self.dropout:g}), and the last "
             f"epoch's weights were used. {self.answering()}"

@@ -33,7 +33,9 @@ class Framing:
         if self.crop:
             left, top, *size = self.crop
             if left + size[0] > width or top + size[1] > height or min(size) < 1:
-                raise JastrowError(f"The crop {list(self.crop)} does not lie within {width} x {height} pixels. Change it.")
+                raise JastrowError(
+                    f"The crop {list(self.crop)} does not lie within {width} x {height} pixels. Change it."
+                )
             width, height = size
         if self.mode == "native" and self.fixed and (height, width) != (self.size, self.size):
             raise JastrowError(f"This model takes only {self.size} x {self.size} pixels. Use framing = 'pad'.")
@@ -47,11 +49,14 @@ class Framing:
 
     def describe(self, height: int, width: int) -> str:
         part = "the region of {2} x {3} pixels at ({0}, {1}), ".format(*self.crop) if self.crop else ""
-        return part + {
-            "standard": f"through its standard evaluation transform to {self.size} x {self.size} pixels",
-            "native": "pixel for pixel, with no resizing",
-            "pad": f"scaled to fit {self.size} x {self.size} pixels and padded with the mean colour",
-        }[self.choice(height, width)]
+        return (
+            part
+            + {
+                "standard": f"through its standard evaluation transform to {self.size} x {self.size} pixels",
+                "native": "pixel for pixel, with no resizing",
+                "pad": f"scaled to fit {self.size} x {self.size} pixels and padded with the mean colour",
+            }[self.choice(height, width)]
+        )
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         choice = self.choice(*images.shape[1:3])
@@ -66,7 +71,9 @@ class Framing:
     def _pad(self, image: Image.Image) -> np.ndarray:
         assert self.size
         colour = tuple(round(255 * value) for value in self.mean)
-        return np.asarray(ImageOps.pad(image, (self.size, self.size), Image.Resampling[self.interpolation.upper()], colour))
+        return np.asarray(
+            ImageOps.pad(image, (self.size, self.size), Image.Resampling[self.interpolation.upper()], colour)
+        )
 
     def _resize_and_crop(self, image: Image.Image) -> np.ndarray:
         assert self.size

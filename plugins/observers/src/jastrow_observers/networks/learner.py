@@ -25,7 +25,8 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
     choose: Literal["sample", "best"] = "best"
     """Draw each response with probability `p`, or give the likelier one."""
     positive: Many[Word] = ()
-    """The target's values that mean response 1. A target of two numbers needs none; of more, it is learned as a number."""
+    """The target's values that mean response 1. A target of two numbers needs none; of more, it is learned as a
+    number."""
     criterion: float | None = None
     """For a number: the reading above which the response is 1. By default 0."""
     train_where: Pairs[Many[Word]] = {}
@@ -35,7 +36,7 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
     other factor, a quarter of whose levels are held out whole. By default the factor `split`, else random."""
     score_by: str | None = None
     """A factor of the training stimuli by which to break down held-out accuracy."""
-    learned_at: float = Field(0.9, ge=0, le=1)
+    learned_at: float = Field(default=0.9, ge=0, le=1)
     """The held-out score below which an observer is marked as not having learned the task."""
 
     def entry(self, trained: xr.Dataset, name: str) -> dict[str, Any]:
@@ -49,10 +50,10 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
     def report_training(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         table = result[[key for key in result.data_vars if result[key].dims == ("observer",)]].to_dataframe()
         if len(failed := table.index[~table["learned"].astype(bool)]):
-            names = ", ".join(failed) if len(failed) < 5 else f"{len(failed)} of the {len(table)} observers"
+            names = ", ".join(failed) if len(failed) < 3 else f"{len(failed)} of the {len(table)} observers"
             yield jastrow.TextBlock(
                 f"{names} scored under {self.learned_at:.0%} on held-out images, and so did not learn the task. "
-                "Their answers say little about what they perceive.",
+                "The answers of such an observer say little about what it perceives.",
                 strong=True,
             )
         caption = f"How well {self.target} was learned, on held-out images."
@@ -62,5 +63,5 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
             table = table.drop(columns="error")
         yield jastrow.TableBlock("held-out", table.drop(columns="criterion").reset_index(), caption)
         if "accuracy_at" in result:
-            levels = result["accuracy_at"].to_pandas().rename(columns=lambda level: f"{self.score_by} {level}")  # type: ignore[call-overload]
+            levels = result["accuracy_at"].to_series().unstack().add_prefix(f"{self.score_by} ")
             yield jastrow.TableBlock("held-out-by", levels.reset_index(), f"Held-out accuracy by {self.score_by}.")

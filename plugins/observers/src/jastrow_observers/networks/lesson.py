@@ -59,7 +59,9 @@ class Lesson:
             return float(np.mean((readings > 0) == (truth > 0)))
         return float(1 - np.mean((readings - truth) ** 2) / truth.var()) if truth.var() else np.nan
 
-    def summary(self, name: str, readings: np.ndarray, rows: np.ndarray, learner: "NetworkLearner", **more: Any) -> xr.Dataset:
+    def summary(
+        self, name: str, readings: np.ndarray, rows: np.ndarray, learner: "NetworkLearner", **more: Any
+    ) -> xr.Dataset:
         """One observer's entry in the training table, from its readings of the held-out `rows`."""
         score, truth = self.score(readings, rows), self.targets[rows]
         values = {
@@ -90,7 +92,9 @@ def lesson_of(learner: "NetworkLearner", stimuli: xr.Dataset, target: str) -> Le
     if learner.positive:
         lesson.targets = np.where(jastrow.select(lesson.factors, {target: learner.positive}), 1.0, -1.0)
     elif not pd.api.types.is_numeric_dtype(values):
-        raise JastrowError(f"{target!r} is text. Say in `positive` which of {', '.join(values.unique()[:10])} mean response 1.")
+        raise JastrowError(
+            f"{target!r} is text. Say in `positive` which of {', '.join(values.unique()[:10])} mean response 1."
+        )
     elif values.nunique() == 2 and learner.criterion is None:
         lesson.targets = np.where(values == values.max(), 1.0, -1.0)
     else:

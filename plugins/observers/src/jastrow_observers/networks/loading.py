@@ -114,7 +114,9 @@ def _transformers(source: Source, pretrained: bool) -> Model:
     if pretrained:
         module, loaded = auto.from_pretrained(folder, output_loading_info=True, dtype=torch.float32)
         if absent := [key for key in loaded["missing_keys"] if "pooler" not in key]:
-            raise JastrowError(f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one.")
+            raise JastrowError(
+                f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
+            )
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
 
     def standard(image: Image.Image) -> np.ndarray:
@@ -134,7 +136,9 @@ def _users(source: Source, pretrained: bool) -> Model:
     if source.library == "file":
         names = runpy.run_path(source.spec[0])
         if source.spec[1] not in names:
-            raise jastrow.unknown(f"function in {source.spec[0]} called", source.spec[1], [n for n in names if n[0] != "_"])
+            raise jastrow.unknown(
+                f"function in {source.spec[0]} called", source.spec[1], [n for n in names if n[0] != "_"]
+            )
         module = names[source.spec[1]]()
     else:
         module = copy.deepcopy(source.spec)
@@ -159,7 +163,9 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     try:
         state = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, KeyError):
-        raise JastrowError(f"{path} is damaged, or holds more than tensors. Save the model's state_dict() alone.") from None
+        raise JastrowError(
+            f"{path} is damaged, or holds more than tensors. Save the model's state_dict() alone."
+        ) from None
     for key in ("state_dict", "model_state_dict", "model"):
         state = state[key] if isinstance(state.get(key), dict) else state
     return {key.removeprefix("module."): value for key, value in state.items()}
@@ -179,4 +185,6 @@ def load_state(module: nn.Module, state: dict[str, torch.Tensor], what: str) -> 
         module.load_state_dict(state)
     except RuntimeError as error:
         detail = str(error).splitlines()[1].strip()[:200]
-        raise JastrowError(f"{what} does not fit this architecture: {detail}... Name the model it was saved from.") from None
+        raise JastrowError(
+            f"{what} does not fit this architecture: {detail}... Name the model it was saved from."
+        ) from None

@@ -31,11 +31,11 @@ class NetworkObserver(jastrow.Observer):
 
     choose: Literal["sample", "best"] = "sample"
     """Draw each response with probability `p`, or give the likelier one."""
-    repeats: int = Field(1, ge=1, le=10_000)
+    repeats: int = Field(default=1, ge=1, le=10_000)
     """Responses to each image."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """The seed of all that is random."""
-    batch: int = Field(8, ge=1)
+    batch: int = Field(default=8, ge=1)
     """Images at a time."""
 
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
@@ -50,7 +50,9 @@ class NetworkObserver(jastrow.Observer):
             frames.append(self.trials(name, stimuli, jastrow.map_batches(stimuli, answer, name, size=self.batch)))
         return self.stamp(jastrow.combine(jastrow.responses(pd.concat(frames)), stimuli))
 
-    def trials(self, name: str, stimuli: xr.Dataset, values: Mapping[str, Any], seed: int | None = None) -> pd.DataFrame:
+    def trials(
+        self, name: str, stimuli: xr.Dataset, values: Mapping[str, Any], seed: int | None = None
+    ) -> pd.DataFrame:
         """One observer's trials, from `p` and any other values for each stimulus."""
         import numpy as np
         import pandas as pd
@@ -60,7 +62,9 @@ class NetworkObserver(jastrow.Observer):
         ids, seed = stimuli["stimulus"].values, self.seed if seed is None else seed
         frame = pd.DataFrame({"observer": name, "group": name, "human": False, "stimulus": ids, **values})
         if frame["p"].isna().any():
-            raise jastrow.JastrowError(f"{name} gave no probability for {ids[frame['p'].isna()][0]}. Check its weights.")
+            raise jastrow.JastrowError(
+                f"{name} gave no probability for {ids[frame['p'].isna()][0]}. Check its weights."
+            )
         frame = frame.loc[frame.index.repeat(self.repeats)]
         if self.choose == "best":
             return frame.assign(response=frame["p"] > 0.5)
@@ -95,7 +99,7 @@ class ModelObserver(NetworkObserver):
     pixel, if its sides are 64 to 640 and the model allows it, else scaled down and padded."""
     crop: tuple[Pixel, Pixel, Pixel, Pixel] | None = None
     """Show only this part of each image: left, top, width, height."""
-    size: int | None = Field(None, ge=1, le=4096)
+    size: int | None = Field(default=None, ge=1, le=4096)
     """The side of the model's input, in place of its own. A square image is resized to it, with no crop."""
     mean: Many[float] | None = None
     """Subtracted from pixel values of 0 to 1, in place of the model's own: one number or three."""
@@ -135,7 +139,10 @@ class ModelObserver(NetworkObserver):
             jastrow.find_files([self.weights])
 
     def fingerprint(self) -> Any:
-        return [*super().fingerprint(), *(sources.fingerprint(self.source(model), self.weights) for model in self.model)]
+        return [
+            *super().fingerprint(),
+            *(sources.fingerprint(self.source(model), self.weights) for model in self.model),
+        ]
 
     def downloads(self) -> list[str]:
         wanted = [self.source(model) for model in self.model if self.weights == "pretrained"]
@@ -154,10 +161,17 @@ class ModelObserver(NetworkObserver):
         from jastrow_observers.networks.wrapper import TorchNetwork
 
         return TorchNetwork(
-            built.module, built.framing, layers=built.layers, device=self.device, precision=self.precision, tag=built.tag
+            built.module,
+            built.framing,
+            layers=built.layers,
+            device=self.device,
+            precision=self.precision,
+            tag=built.tag,
         )
 
-    def finish(self, frames: list[pd.DataFrame], networks: Mapping[str, TorchNetwork], stimuli: xr.Dataset) -> xr.Dataset:
+    def finish(
+        self, frames: list[pd.DataFrame], networks: Mapping[str, TorchNetwork], stimuli: xr.Dataset
+    ) -> xr.Dataset:
         """Responses from observers' trials, with what each network was and how it was shown the images."""
         import pandas as pd
 
@@ -170,7 +184,9 @@ class ModelObserver(NetworkObserver):
         shown: dict[str, dict[str, None]] = {}
         for facts in jastrow.provenance(result).get("networks", {}).values():
             shown.setdefault(facts["framing"], {})[facts["weights"]] = None
-        return " ".join(f"The images went to {', '.join(tags)} {framing}, in {self.precision}." for framing, tags in shown.items())
+        return " ".join(
+            f"The images went to {', '.join(tags)} {framing}, in {self.precision}." for framing, tags in shown.items()
+        )
 
     def answering(self) -> str:
         if self.choose == "best":

@@ -86,7 +86,9 @@ class Readout(NetworkLearner):
             layers = [own] if own else network.stages if self.layer == ("all",) else self.layer or network.stages[-1:]
             yield network, [Head(name, *rest) for rest in product(layers, self.pooling, unit.seed)]
 
-    def _features(self, network: TorchNetwork, heads: list[Head], stimuli: xr.Dataset, label: str) -> dict[str, np.ndarray]:
+    def _features(
+        self, network: TorchNetwork, heads: list[Head], stimuli: xr.Dataset, label: str
+    ) -> dict[str, np.ndarray]:
         """(image, feature) for each head's group, from one pass."""
         taps, count = {head.group: head.tap for head in heads}, stimuli.sizes["stimulus"]
 
@@ -100,7 +102,9 @@ class Readout(NetworkLearner):
                 )
             return {group: found[tap].reshape(len(framed), -1) for group, tap in taps.items()}
 
-        return jastrow.map_batches(stimuli, extract, f"{heads[0].name}: {label}", size=self.batch, prepare=network.prepare)
+        return jastrow.map_batches(
+            stimuli, extract, f"{heads[0].name}: {label}", size=self.batch, prepare=network.prepare
+        )
 
     def _folds(self, lesson: Lesson) -> list[str]:
         return sorted(set(lesson.column(self.cross_validate).map(jastrow.canonical))) if self.cross_validate else []
@@ -115,7 +119,7 @@ class Readout(NetworkLearner):
         # Each seed's training sets: those of the folds if any, then the one for all other stimuli.
         if folds := self._folds(lesson):
             levels = lesson.column(str(self.cross_validate)).map(jastrow.canonical).to_numpy()
-            sets = dict.fromkeys(self.seed, [*(levels != fold for fold in folds), np.ones(len(levels), bool)])
+            sets = {seed: [*(levels != fold for fold in folds), np.ones(len(levels), bool)] for seed in self.seed}
         else:
             sets = {seed: [lesson.split(self.hold_out, seed) == "train"] for seed in self.seed}
         for network, heads in self._backbones():
@@ -125,7 +129,9 @@ class Readout(NetworkLearner):
                 for rows in sets[head.seed]:
                     lesson.require(rows)
                     if not np.ptp(x[rows], axis=0).any():
-                        raise JastrowError(f"{head.name} is the same for every training image. Choose another layer or pooling.")
+                        raise JastrowError(
+                            f"{head.name} is the same for every training image. Choose another layer or pooling."
+                        )
                     weights.append(Ridge(x[rows]).solve(lesson.targets[rows, None])[:, 0])
                     readings[~rows] = read(x[~rows], weights[-1])
                 held, key = np.flatnonzero(~np.isnan(readings)), variable_of(head.name)
@@ -149,7 +155,9 @@ class Readout(NetworkLearner):
         for network, heads in self._backbones():
             entries = {head.name: self.entry(trained, head.name) for head in heads}
 
-            def answer(framed: np.ndarray, network: Any = network, heads: Any = heads, entries: Any = entries) -> dict[str, Any]:
+            def answer(
+                framed: np.ndarray, network: Any = network, heads: Any = heads, entries: Any = entries
+            ) -> dict[str, Any]:
                 found = network.pooled(framed, list({head.tap for head in heads}))
                 return {h.name: _read(found[h.tap], entries[h.name]["weights"].T) for h in heads}
 
@@ -161,7 +169,11 @@ class Readout(NetworkLearner):
                     "reading": reading + entry["criterion"],
                     "group": head.group,
                     "model": head.model,
-                    "weights": "none" if not network.parameters() else "random" if self.weights == "random" else "trained",
+                    "weights": "none"
+                    if not network.parameters()
+                    else "random"
+                    if self.weights == "random"
+                    else "trained",
                     "layer": head.layer,
                     "pooling": head.pooling,
                     "training_seed": head.seed,
@@ -200,7 +212,8 @@ class Readout(NetworkLearner):
         trials = jastrow.trials(result)
         folds = f", each stimulus being answered by a head trained on the other levels of {self.cross_validate}"
         return (
-            f"{self.introduce(result)} A ridge regression, its penalty chosen by leave-one-out error, read {self.target} "
+            f"{self.introduce(result)} A ridge regression, its penalty chosen by leave-one-out error, read "
+            f"{self.target} "
             f"from {', '.join(trials['layer'].unique())}, averaged over a grid of {' or '.join(self.pooling)}"
             f"{folds if self.cross_validate else ''}. Its p was the normal distribution function of the reading over "
             f"the held-out error. {self.answering()}"
@@ -212,7 +225,9 @@ def _read(maps: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     features = maps.reshape(len(maps), -1)
     if features.shape[1] != len(weights) - 1:
-        raise JastrowError("These stimuli give another number of features than the training stimuli. Use images of one size.")
+        raise JastrowError(
+            "These stimuli give another number of features than the training stimuli. Use images of one size."
+        )
     # einsum stays on this thread: BLAS threads would spin beside torch's and halve its speed.
     return np.asarray(np.einsum("if,fk->ik", features.astype(float), weights[:-1]) + weights[-1])
 

@@ -42,7 +42,9 @@ class Trainee:
                 self.cut = recipe.layer or plain.stages[-1]
                 sample = plain.activations(jastrow.read_images(lesson.stimuli, [0]), [self.cut])[self.cut]
                 self.final = nn.Linear(sample.shape[1], outputs)
-        self.final.register_forward_pre_hook(lambda layer, x: nn.functional.dropout(x[0], recipe.dropout, layer.training))
+        self.final.register_forward_pre_hook(
+            lambda layer, x: nn.functional.dropout(x[0], recipe.dropout, layer.training)
+        )
         self.whole = self.module if own else nn.ModuleDict({"body": self.module, "head": self.final})
         if weights:
             self.whole.load_state_dict(load(weights))
@@ -56,7 +58,11 @@ class Trainee:
         self.whole.eval()
         network = self.recipe.wrap(self.built).but(head=self._head, cut=self.cut)
         self.final.to(network.device)
-        return network if self.lesson.classes else network.but(link=lambda scores: torch.special.ndtr(scores[:, 1] / error))
+        return (
+            network
+            if self.lesson.classes
+            else network.but(link=lambda scores: torch.special.ndtr(scores[:, 1] / error))
+        )
 
     def _state(self) -> dict[str, Tensor]:
         return {key: value.detach().cpu().contiguous().clone() for key, value in self.whole.state_dict().items()}
@@ -86,7 +92,9 @@ class Trainee:
     def learn(self, name: str, rows: np.ndarray, targets: np.ndarray, validation: np.ndarray) -> list[dict[str, float]]:
         """Train on these rows of the lesson, and return each epoch's losses and scores."""
         recipe, network = self.recipe, self.network()
-        self.whole.to(network.device)
+        # Settled before a checkpoint changes the weights, since the memory layout decides the rounding.
+        layout = torch.channels_last if network.anatomy.tuned else torch.contiguous_format
+        self.whole.to(network.device, memory_format=layout)  # type: ignore[call-overload]
         adam = torch.optim.Adam(self.whole.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
         half = recipe.mixed_precision and network.device.type == "cuda"
         network, scaler = network.but(dtype=torch.float16 if half else torch.float32), torch.GradScaler(enabled=half)
@@ -127,7 +135,9 @@ class Trainee:
                 read = self._readings(network.forward(framed))
                 loss = self._loss(read, read.new_tensor(targets[batch]))
                 if not loss.isfinite():
-                    raise JastrowError(f"Training diverged ({label}). Lower `learning_rate`, or turn off `mixed_precision`.")
+                    raise JastrowError(
+                        f"Training diverged ({label}). Lower `learning_rate`, or turn off `mixed_precision`."
+                    )
                 adam.zero_grad()
                 scaler.scale(loss).backward()
                 scaler.step(adam)

@@ -33,7 +33,10 @@ def source_of(model: Any, own: dict[str, Any]) -> Source:
         return Source("file", match.groups(), match[2])
     if Path(model).is_absolute():
         if not Path(model).is_dir():
-            raise JastrowError(f"{model} is not a model's folder. For a checkpoint, name its architecture in `model` and the file in `weights`.")
+            raise JastrowError(
+                f"{model} is not a model's folder. For a checkpoint, name its architecture in `model` and the file in "
+                "`weights`."
+            )
         return Source("transformers", model, Path(model).name)
     owner, _, name = model.rpartition("/")
     if model.lower() == "cornet-s":
@@ -86,7 +89,9 @@ def _nearest(name: str, known: list[str]) -> str:
     import difflib
 
     near = difflib.get_close_matches(name.partition(".")[0], known, n=1)
-    return f"Did you mean {near[0]!r}?" if near else "Write a timm name, torchvision/NAME or a hub id such as OWNER/NAME."
+    return (
+        f"Did you mean {near[0]!r}?" if near else "Write a timm name, torchvision/NAME or a hub id such as OWNER/NAME."
+    )
 
 
 def torchvision_weights(name: str) -> Any:
@@ -118,7 +123,9 @@ def _files(source: Source, fetch: bool) -> list[Path | None]:
             return [cached]
         config = timm_config(source.spec)
         if not (config and config.hf_hub_id):
-            raise JastrowError(f"timm has no pretrained weights for {source.name}. Choose another model, or give `weights`.")
+            raise JastrowError(
+                f"timm has no pretrained weights for {source.name}. Choose another model, or give `weights`."
+            )
         return [_from_hub(config.hf_hub_id, [config.hf_hub_filename] if config.hf_hub_filename else names, fetch)]
     if source.library == "transformers":
         if Path(source.spec).is_absolute():
@@ -147,7 +154,11 @@ def _hash_module(module: Any) -> str:
     for part in module.modules():
         code = inspect.unwrap(type(part).forward).__code__
         constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
-        settings = {key: value for key, value in vars(part).items() if isinstance(value, int | float | str) and key != "training"}
+        settings = {
+            key: value
+            for key, value in vars(part).items()
+            if isinstance(value, int | float | str) and key != "training"
+        }
         digest.update(code.co_code + repr((constants, code.co_names, settings)).encode())
     digest.update(save({key: value.detach().cpu().contiguous().clone() for key, value in module.state_dict().items()}))
     return digest.hexdigest()

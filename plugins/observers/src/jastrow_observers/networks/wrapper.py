@@ -102,7 +102,11 @@ class TorchNetwork:
     def parameters(self) -> int:
         """The number of weights up to the head."""
         used = [name for name in self.anatomy.order if self.cut is None or self._depth(name) <= self._depth(self.cut)]
-        weights = self.module.parameters() if self.cut is None else (p for n in used for p in self.module.get_submodule(n).parameters())
+        weights = (
+            self.module.parameters()
+            if self.cut is None
+            else (p for n in used for p in self.module.get_submodule(n).parameters())
+        )
         return sum(parameter.numel() for parameter in set(weights))
 
     def _place(self, layer: str) -> tuple[str, int]:
@@ -119,7 +123,9 @@ class TorchNetwork:
     def prepare(self, images: np.ndarray) -> np.ndarray:
         return self.framing(images)
 
-    def _run(self, framed: np.ndarray, taps: Mapping[str, Callable[[Tensor], Any]], scores: bool, tuned: bool = True) -> Any:
+    def _run(
+        self, framed: np.ndarray, taps: Mapping[str, Callable[[Tensor], Any]], scores: bool, tuned: bool = True
+    ) -> Any:
         """One pass, no deeper than needed. Each tap gets its layer's output, and may return a replacement."""
         wanted = [(*self._place(layer), tap) for layer, tap in taps.items()]
         reached: list[Tensor] = []
@@ -148,7 +154,9 @@ class TorchNetwork:
                 replacement, left = tap(tensor_of(output)), left - 1
                 if left == 0 and (self.cut or not scores):
                     raise _DeepEnough
-                return (replacement, *output[1:]) if replacement is not None and isinstance(output, tuple) else replacement
+                return (
+                    (replacement, *output[1:]) if replacement is not None and isinstance(output, tuple) else replacement
+                )
 
             return call
 

@@ -40,23 +40,32 @@ def _gather(paths: list[Path], stimuli: xr.Dataset | None) -> tuple[Sessions, di
     for path in paths:
         if _start(path).startswith(b"SQLite"):
             with database.connect(path) as connection:
-                images |= {name: json.loads(row) for name, row in connection.execute("SELECT image, factors FROM stimuli")}
+                images |= {
+                    name: json.loads(row) for name, row in connection.execute("SELECT image, factors FROM stimuli")
+                }
                 rows = connection.execute("SELECT session, record FROM records ORDER BY rowid").fetchall()
             records = [json.loads(record) | {"session": session} for session, record in rows]
         elif stimuli is None:
-            raise JastrowError(f"{path.name} names its images only by code. Give the stimuli that the experiment was built from.")
+            raise JastrowError(
+                f"{path.name} names its images only by code. Give the stimuli that the experiment was built from."
+            )
         else:
             records, images = list(json_values(path, "utf-8-sig")), images or database.catalogue(stimuli)
         for record in records:
             if not isinstance(record, dict) or record.get("jastrow") != database.FORMAT:
-                raise JastrowError(f"{path.name} has a record from another program or a newer jastrow. Export only this study's results.")
+                raise JastrowError(
+                    f"{path.name} has a record from another program or a newer jastrow. Export only this study's "
+                    "results."
+                )
             sessions.setdefault(record["session"], {}).setdefault(record["step"], record)
     return sessions, images
 
 
 def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
     require_trials(paths)
-    if unused := {"where", "swap", "positive", "negative", "pattern", "participant", "stimulus"} & {k for k, v in human if v}:
+    if unused := {"where", "swap", "positive", "negative", "pattern", "participant", "stimulus"} & {
+        k for k, v in human if v
+    }:
         raise JastrowError(f"jastrow's own trials need no `{min(unused)}`. Remove that option.")
     sessions, images = _gather(paths, stimuli)
     # Of several attempts under one id, the first that was finished counts, or else the longest.
@@ -77,8 +86,14 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
             person[factor] = answers.get(question, "")
         for record in (record for record in records if record["kind"] in ("trial", "practice")):
             if record["image"] not in images:
-                raise JastrowError(f"{name} saw an image that is not among these stimuli. Give those the experiment was built from.")
-            trial = person | images[record["image"]] | {"excluded": reason or ("practice" if record["kind"] == "practice" else "")}
+                raise JastrowError(
+                    f"{name} saw an image that is not among these stimuli. Give those the experiment was built from."
+                )
+            trial = (
+                person
+                | images[record["image"]]
+                | {"excluded": reason or ("practice" if record["kind"] == "practice" else "")}
+            )
             trial |= {key: np.nan if record.get(key) is None else record[key] / 1000 for key in ("rt", "shown")}
             if isinstance(record["response"], list):
                 rows += [trial | {"bar": bar, "response": angle} for bar, angle in enumerate(record["response"])]

@@ -14,7 +14,9 @@ import jastrow
 from jastrow import JastrowError
 
 
-def read(path: Path, columns: Sequence[str], *, sheets: Sequence[str], encoding: str, decimal: str | None) -> pd.DataFrame:
+def read(
+    path: Path, columns: Sequence[str], *, sheets: Sequence[str], encoding: str, decimal: str | None
+) -> pd.DataFrame:
     """`columns[0]` is the response. The index is each row's line or record number."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".psydat", ".sav", ".rds", ".zip", ".jrzip"):
@@ -40,7 +42,9 @@ def _text(value: Any, decimal: str | None) -> str:
         return value.strip()
     if value is None or value != value:
         return ""
-    return repr(float(value)).removesuffix(".0").replace(".", decimal or ".") if isinstance(value, float) else str(value)
+    return (
+        repr(float(value)).removesuffix(".0").replace(".", decimal or ".") if isinstance(value, float) else str(value)
+    )
 
 
 def _workbook(path: Path, columns: Sequence[str], sheets: Sequence[str], decimal: str | None) -> pd.DataFrame:
@@ -48,7 +52,11 @@ def _workbook(path: Path, columns: Sequence[str], sheets: Sequence[str], decimal
         book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise JastrowError(f"{path.name} is damaged or is not a workbook ({error}). Save it again as xlsx.") from None
-    headers = {name: jastrow.find_header(sheet[:100].to_numpy().tolist(), columns) for name, sheet in book.items() if len(sheet)}
+    headers = {
+        name: jastrow.find_header(sheet[:100].to_numpy().tolist(), columns)
+        for name, sheet in book.items()
+        if len(sheet)
+    }
     best = [name for name in headers if headers[name][1] == max(score for _, score in headers.values())]
     if not best:
         raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
@@ -73,13 +81,17 @@ def json_values(path: Path, encoding: str) -> Iterator[Any]:
     try:
         text = path.read_text(encoding)
     except (UnicodeError, LookupError) as error:
-        raise JastrowError(f"{path.name} is not {encoding} text ({error}). Save it as UTF-8, or set `encoding`.") from None
+        raise JastrowError(
+            f"{path.name} is not {encoding} text ({error}). Save it as UTF-8, or set `encoding`."
+        ) from None
     decoder, gap, position = json.JSONDecoder(), re.compile(r"[\s,]*"), 0
     while (match := gap.match(text, position)) and match.end() < len(text):
         try:
             value, position = decoder.raw_decode(text, match.end())
         except json.JSONDecodeError as error:
-            raise JastrowError(f"{path.name} is not valid JSON at line {error.lineno}: {error.msg}. Mend or restore it.") from None
+            raise JastrowError(
+                f"{path.name} is not valid JSON at line {error.lineno}: {error.msg}. Mend or restore it."
+            ) from None
         yield value
 
 
@@ -102,7 +114,7 @@ def _matlab(path: Path) -> list[Any]:
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

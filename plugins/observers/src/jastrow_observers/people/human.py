@@ -70,9 +70,9 @@ class Human(jastrow.Observer):
     """The column with the response time."""
     rt_unit: Literal["s", "ms"] = "s"
     """That column's unit."""
-    rt_min: float | None = Field(None, ge=0)
+    rt_min: float | None = Field(default=None, ge=0)
     """Mark trials faster than this, in seconds, as excluded."""
-    rt_max: float | None = Field(None, gt=0, le=100)
+    rt_max: float | None = Field(default=None, gt=0, le=100)
     """Mark trials slower than this, in seconds, as excluded."""
     exclude: Many[Word] = ()
     """Participants to mark as excluded."""
@@ -95,8 +95,21 @@ class Human(jastrow.Observer):
     def _is_coherent(self) -> Self:
         for name in [*self.pattern, *self.previous]:
             if name not in self.columns() and name != "participant":
-                raise jastrow.unknown("factor", name, self.columns(), "`pattern` and `previous` take a NAME from `factor`.")
-        for name in set(self.factor) & {*ROLES, "observer", "response", "rt", "p", "k", "n", "excluded", "trial", "human"}:
+                raise jastrow.unknown(
+                    "factor", name, self.columns(), "`pattern` and `previous` take a NAME from `factor`."
+                )
+        for name in set(self.factor) & {
+            *ROLES,
+            "observer",
+            "response",
+            "rt",
+            "p",
+            "k",
+            "n",
+            "excluded",
+            "trial",
+            "human",
+        }:
             raise ValueError(f"a factor cannot be called {name!r}; use the option of that name, or choose another")
         if (self.k is None) != (self.n is None):
             raise ValueError("counts need both `k` and `n`")
@@ -138,7 +151,9 @@ class Human(jastrow.Observer):
                 raise JastrowError(f"{path} is a copy of {first}, so its trials would count twice. Remove one.")
         ours = [collected.is_ours(path) for path in paths]
         if any(ours) and not all(ours):
-            raise JastrowError("These files mix jastrow's own trials with other formats. Read each kind in its own step.")
+            raise JastrowError(
+                "These files mix jastrow's own trials with other formats. Read each kind in its own step."
+            )
         frame = collected.read(self, paths, stimuli) if all(ours) else parsing.read(self, paths, stimuli)
         return self.stamp(jastrow.combine(jastrow.responses(self._exclude(frame)), stimuli))
 
@@ -148,7 +163,9 @@ class Human(jastrow.Observer):
         reasons = np.array(frame["excluded"] if "excluded" in frame else [""] * len(frame), object)
         rules = {}
         if self.exclude:
-            rules["participant excluded"] = jastrow.select(frame.rename(columns={"observer": "participant"}), {"participant": self.exclude})
+            rules["participant excluded"] = jastrow.select(
+                frame.rename(columns={"observer": "participant"}), {"participant": self.exclude}
+            )
         if (self.rt_min or self.rt_max) and "rt" not in frame:
             raise JastrowError("Response-time limits need response times. Name their column in `rt`.")
         if self.rt_min:
@@ -163,11 +180,15 @@ class Human(jastrow.Observer):
         import pandas as pd
 
         trials = jastrow.trials(result)
-        fate = trials["excluded"].where(trials["excluded"] != "", trials["response"].isna().map({True: "unanswered", False: "used"}))
+        fate = trials["excluded"].where(
+            trials["excluded"] != "", trials["response"].isna().map({True: "unanswered", False: "used"})
+        )
         counts = pd.crosstab([trials["observer"], trials["group"]], fate)
         counts = counts.reindex(columns=list(dict.fromkeys(["used", "unanswered", *counts.columns])), fill_value=0)
         counts.insert(0, "trials", counts.sum(axis=1))
-        yield jastrow.TableBlock("trials", counts.reset_index(), "Each person's trials: used, unanswered, or excluded and why.")
+        yield jastrow.TableBlock(
+            "trials", counts.reset_index(), "Each person's trials: used, unanswered, or excluded and why."
+        )
 
     def methods(self, result: xr.Dataset) -> str:
         trials = jastrow.trials(result)

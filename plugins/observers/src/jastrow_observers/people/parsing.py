@@ -37,13 +37,17 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
     root, frames = Path(os.path.commonpath([path.parent for path in paths])), []
     for path in paths:
         # @path starts where the files' paths part, so that it names no one's home folder.
-        frames.append(cells_of(human, path).assign(**{"@file": path.stem, "@path": path.relative_to(root.parent).as_posix()}))
+        frames.append(
+            cells_of(human, path).assign(**{"@file": path.stem, "@path": path.relative_to(root.parent).as_posix()})
+        )
     cells = pd.concat(frames).rename_axis("@line").reset_index()
     columns = {"participant": "@file"} | human.columns()
     values = pd.DataFrame({name: _cut(cells[column], human.pattern.get(name)) for name, column in columns.items()})
     answer = "k" if human.k else "response"
     spell = (lambda cell: cell) if human.case_sensitive else jastrow.canonical
-    unanswered = {*NO_ANSWER, *map(jastrow.canonical, human.missing)} - set(map(jastrow.canonical, human.positive + human.negative))
+    unanswered = {*NO_ANSWER, *map(jastrow.canonical, human.missing)} - set(
+        map(jastrow.canonical, human.positive + human.negative)
+    )
     answered = ~_each(values[answer], lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
     rows = pd.Series(jastrow.select(cells, human.where))
     if human.previous:
@@ -51,10 +55,18 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
         _carry(values, list(human.previous), rows, cells["@path"])
     # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
     if levels := [name for name in (*human.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
-        shown = [_each(values[name], lambda cell: cell.casefold() not in NO_ANSWER).fillna(False).astype(bool) for name in levels]
+        shown = [
+            _each(values[name], lambda cell: cell.casefold() not in NO_ANSWER).fillna(False).astype(bool)
+            for name in levels
+        ]
         rows &= answered | np.any(shown, axis=0)
-    if silent := sorted(set(cells["@path"]) - set(cells["@path"][rows])) or [p.name for p, f in zip(paths, frames, strict=True) if f.empty]:
-        raise JastrowError(f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, or mend the options.")
+    if silent := sorted(set(cells["@path"]) - set(cells["@path"][rows])) or [
+        p.name for p, f in zip(paths, frames, strict=True) if f.empty
+    ]:
+        raise JastrowError(
+            f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, "
+            "or mend the options."
+        )
     values["participant"] = _participants(human, values["participant"], cells["@path"])
     cells, values, answered = cells[rows], values[rows], answered[rows]
 
@@ -65,17 +77,23 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
     for name, pattern in human.pattern.items():
         if (faulty := values[name].isna() & (answered | (name == "participant"))).any():
             raise JastrowError(
-                f"{place(faulty)}: the pattern {pattern.pattern} does not fit {cells[columns[name]][faulty].iloc[0]!r}. "
+                f"{place(faulty)}: the pattern {pattern.pattern} does not fit "
+                f"{cells[columns[name]][faulty].iloc[0]!r}. "
                 "Mend the pattern, or leave such rows out with `where`."
             )
     values = values.fillna("")
     for name in {"participant", "group", "stimulus"} & set(values):
         if (faulty := (values[name] == "") & (answered | (name != "stimulus"))).any():
-            raise JastrowError(f"{place(faulty)}: the column {columns[name]!r} is empty. Fill it in, or leave such rows out with `where`.")
+            raise JastrowError(
+                f"{place(faulty)}: the column {columns[name]!r} is empty. Fill it in, or leave such rows out with "
+                "`where`."
+            )
     frame = pd.DataFrame({"observer": values["participant"]})
     frame["group"] = _one_spelling(human, values["group"]) if human.group else human.label
     if len(mixed := frame.drop_duplicates()["observer"].loc[lambda names: names.duplicated()]):
-        raise JastrowError(f"Participant {mixed.iloc[0]!r} is in two groups. For a condition within people, use `factor`.")
+        raise JastrowError(
+            f"Participant {mixed.iloc[0]!r} is in two groups. For a condition within people, use `factor`."
+        )
     for name in human.factor:
         column = values[name].where(~values[name].isin(human.missing), "").rename(columns[name])
         frame[name] = jastrow.typed(_one_spelling(human, column), human.decimal, ids=name not in human.pattern)
@@ -89,7 +107,9 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
     if human.rt:
         frame["rt"] = numbers("rt") / (1000 if human.rt_unit == "ms" else 1)
         if not 0.01 < (typical := frame["rt"].median()) < 100 and typical > 0:
-            raise JastrowError(f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match.")
+            raise JastrowError(
+                f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match."
+            )
     swapped = jastrow.select(cells.assign(participant=frame["observer"]), human.swap) if human.swap else False
     if human.k:
         k, n = numbers("k"), numbers("n")
@@ -100,7 +120,9 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
     if human.truth:
         right = (said == _each(values["truth"], spell)) & answered
         if not right.any():
-            raise JastrowError(f"No answer in {human.response!r} ever equals {human.truth!r}. Check that they use the same codes.")
+            raise JastrowError(
+                f"No answer in {human.response!r} ever equals {human.truth!r}. Check that they use the same codes."
+            )
         return frame.assign(response=right, correct=right)
     positive = _choices(human, said, answered, _each(values.get("positive_column", said), spell), spell, place)
     return frame.assign(response=np.where(answered, positive ^ swapped, np.nan))
@@ -126,22 +148,28 @@ def _participants(human: "Human", names: pd.Series, files: pd.Series) -> pd.Seri
     if human.participant is None and "participant" not in human.pattern and known["name"].duplicated().any():
         raise JastrowError(
             f"Several files are called {known['name'][known['name'].duplicated()].iloc[0]!r}. If their folders name "
-            "the participants, set participant = '@path' with a `pattern`; if they are one person, participant = '@file'."
+            "the participants, set participant = '@path' with a `pattern`; if they are one person, participant = "
+            "'@file'."
         )
     if not human.case_sensitive:
         spellings = known["name"].drop_duplicates()
         if (twins := spellings[spellings.str.casefold().duplicated(keep=False)]).size:
             first, second = sorted(twins, key=str.casefold)[:2]
-            raise JastrowError(f"Are participants {first!r} and {second!r} one person? Spell them alike, or set `case_sensitive`.")
+            raise JastrowError(
+                f"Are participants {first!r} and {second!r} one person? Spell them alike, or set `case_sensitive`."
+            )
     # Some programs write the participant once, on the first row.
     sole = known.drop_duplicates("file", keep=False).set_index("file")["name"]
-    return names.mask(names == "", files.map(sole).fillna(""))
+    return names.mask(names == "", files.map(sole).astype(object).fillna(""))
 
 
 def _one_spelling(human: "Human", cells: pd.Series) -> pd.Series:
     if human.case_sensitive:
         return cells
-    commonest = {cell.casefold(): cell for cell in reversed(cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index)}
+    commonest = {
+        cell.casefold(): cell
+        for cell in reversed(cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index)
+    }
     return _each(cells, lambda cell: commonest[cell.casefold()])
 
 
@@ -154,7 +182,12 @@ def _stimulus_ids(cells: pd.Series, stimuli: xr.Dataset | None) -> np.ndarray:
 
 
 def _choices(
-    human: "Human", said: pd.Series, answered: pd.Series, keyed: pd.Series, spell: Callable[[Any], str], place: Callable[..., str]
+    human: "Human",
+    said: pd.Series,
+    answered: pd.Series,
+    keyed: pd.Series,
+    spell: Callable[[Any], str],
+    place: Callable[..., str],
 ) -> pd.Series:
     """Which answers are positive, once it is sure that there are only two kinds."""
     given = said[answered].value_counts()
@@ -170,12 +203,16 @@ def _choices(
     if positive & negative and not human.positive_column:
         raise JastrowError(f"{min(positive & negative)!r} is both `positive` and `negative`. Remove it from one.")
     if given.empty or ((human.positive or human.positive_column) and not positive & set(given.index)):
-        raise JastrowError(f"The positive answer {' or '.join(sorted(positive))} never occurs in {human.response!r}, which has: {listing or 'nothing'}.")
+        raise JastrowError(
+            f"The positive answer {' or '.join(sorted(positive))} never occurs in {human.response!r}, which has: "
+            f"{listing or 'nothing'}."
+        )
     others = [answer for answer in given.index if answer not in positive | negative]
     # With no `negative` named, the commonest other answer is taken for it.
     if strays := others if negative or (human.positive_column and len(positive) > 1) else others[1:]:
         raise JastrowError(
-            f"{place(said == strays[0])}: the answer {strays[0]!r} is neither positive nor negative. {human.response!r} "
+            f"{place(said == strays[0])}: the answer {strays[0]!r} is neither positive nor negative. "
+            f"{human.response!r} "
             f"has: {listing}. List it in `positive`, `negative` or `missing`, or leave its rows out with `where`."
         )
     return said == keyed if human.positive_column else said.isin(positive)

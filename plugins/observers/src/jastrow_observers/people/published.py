@@ -29,7 +29,9 @@ class SkyeParticipants(jastrow.Observer):
                 level, *angles = cells[row.setting].get(f"{row.hue:g}", {}).get(f"{row.width:g}", [0])
                 rows += [(row.Index, level, bar, hundredths / 100) for bar, hundredths in enumerate(angles)]
         if not rows:
-            raise jastrow.JastrowError("The participants saw only the 144 level gratings. Give stimuli from `skye` that include some.")
+            raise jastrow.JastrowError(
+                "The participants saw only the 144 level gratings. Give stimuli from `skye` that include some."
+            )
         columns = dict(zip(("stimulus", "published_level", "bar", "response"), zip(*rows, strict=True), strict=True))
         responses = jastrow.responses({"observer": self.label, "group": self.label, "human": True, **columns})
         responses["response"].attrs["units"] = "degree"
@@ -38,6 +40,7 @@ class SkyeParticipants(jastrow.Observer):
 
     def methods(self, result: xr.Dataset) -> str:
         return (
-            "People's data are the participants' averages from Zhang, Yoshida and Li (2024): the published level of each "
+            "People's data are the participants' averages from Zhang, Yoshida and Li (2024): the published level of "
+            "each "
             "grating, and the tilts of its published match, measured from the pixels to about 0.1 degree."
         )

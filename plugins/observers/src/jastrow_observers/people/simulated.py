@@ -22,31 +22,31 @@ class Simulated(jastrow.Observer):
 
     x: str = "alpha"
     """The factor that the curve runs along."""
-    people: int = Field(20, ge=1, le=100_000)
+    people: int = Field(default=20, ge=1, le=100_000)
     """How many."""
     pse: float = 0.5
     """The population's PSE."""
     beta: float = 20
     """The curve's steepness; negative for a falling one."""
-    lapse: float = Field(0, ge=0, lt=0.5)
+    lapse: float = Field(default=0, ge=0, lt=0.5)
     """The distance of each asymptote from 0 and 1."""
-    pse_sd: float = Field(0, ge=0)
+    pse_sd: float = Field(default=0, ge=0)
     """The SD of the PSE between people."""
     item: str = "item"
     """The factor that names the items, such as seed."""
-    item_sd: float = Field(0, ge=0)
+    item_sd: float = Field(default=0, ge=0)
     """The SD of the PSE between items."""
     shift: Pairs[float] = {}
     """FACTOR=NUMBER moves the PSE by that number for each unit of the factor."""
-    repeats: int = Field(1, ge=1)
+    repeats: int = Field(default=1, ge=1)
     """Trials for each person and stimulus."""
     levels: Many[float] = (0.3, 0.4, 0.5, 0.6, 0.7)
     """Without stimuli: the levels of x."""
-    items: int = Field(10, ge=1)
+    items: int = Field(default=10, ge=1)
     """Without stimuli: the number of items."""
     label: str = "simulated"
     """The group's name, and the start of each person's."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Groups with one seed share their items' effects, and differ in their people by `label`."""
 
     def _design(self, stimuli: xr.Dataset | None) -> pd.DataFrame:
@@ -73,9 +73,13 @@ class Simulated(jastrow.Observer):
         pse = self.pse + self.pse_sd * np.array([[generator(self.seed, name).normal()] for name in names])
         pse = pse + sum(size * jastrow.numbers(design[factor]) for factor, size in self.shift.items())
         if self.item_sd:
-            pse = pse + self.item_sd * np.array([generator(self.seed, "item", item).normal() for item in design[self.item]])
+            pse = pse + self.item_sd * np.array(
+                [generator(self.seed, "item", item).normal() for item in design[self.item]]
+            )
         p = self.lapse + (1 - 2 * self.lapse) * expit(self.beta * (jastrow.numbers(design[self.x]) - pse))
-        draws = [generator(self.seed, self.label, name).random((self.people, self.repeats)) for name in design["stimulus"]]
+        draws = [
+            generator(self.seed, self.label, name).random((self.people, self.repeats)) for name in design["stimulus"]
+        ]
         frame = design.iloc[np.tile(np.arange(len(design)).repeat(self.repeats), self.people)].assign(
             observer=np.repeat(names, len(design) * self.repeats),
             group=self.label,
@@ -89,6 +93,8 @@ class Simulated(jastrow.Observer):
 
     def methods(self, result: xr.Dataset) -> str:
         return (
-            f"We simulated {self.people} people with a logistic curve along {self.x} (PSE {self.pse:g}, beta {self.beta:g}, "
-            f"lapse {self.lapse:g}), whose PSE varied with an SD of {self.pse_sd:g} between people and {self.item_sd:g} between items."
+            f"We simulated {self.people} people with a logistic curve along {self.x} (PSE {self.pse:g}, beta "
+            f"{self.beta:g}, "
+            f"lapse {self.lapse:g}), whose PSE varied with an SD of {self.pse_sd:g} between people and "
+            f"{self.item_sd:g} between items."
         )

@@ -83,6 +83,7 @@ async function main() {
   const pictures = await loadPictures(settings.images).catch(() => null);
   if (!pictures) return document.body.replaceChildren(element("p", {}, settings.texts.load_failed));
 
+  document.body.replaceChildren();
   const jsPsych = initJsPsych();
   const steps = plan(jsPsych, settings, new Screens(settings, store, pictures), store);
   const timeline = steps.map((show, step) => ({ type: ScreenPlugin, show: async (root) => store.finish(step, await show(root)) }));

@@ -1,0 +1,20 @@
+site_name: jastrow
+theme: readthedocs
+hooks: [docs/reference.py]
+exclude_docs: "*.py"
+nav:
+  - index.md
+  - first-study.md
+  - studies.md
+  - own-images.md
+  - own-trials.md
+  - collecting.md
+  - networks.md
+  - duck-rabbit.md
+  - skye.md
+  - methods.md
+  - datasets.md
+  - cluster.md
+  - plugins.md
+  - performance.md
+  - reference.md
