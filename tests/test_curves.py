@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import jastrow
-from helpers import DATA, LEVELS, counts, needs_data, table
+from helpers import DATA, LEVELS, counts, log_posterior, needs_data, table
 from jastrow import JastrowError
 from jastrow_fitters import Bayes, Logistic
 from jastrow_observers import Simulated
@@ -23,21 +23,6 @@ SIGMOIDS = {
     "Weibull": "weibull",
 }
 DESIGNS = {"2AFC": {"design": "forced-choice", "alternatives": 2}, "YesNo": {"design": "yes-no"}, "eA": {}}
-
-
-def log_posterior(x, k, n, pse, width, lapse, eta):
-    """The logistic, equal-asymptote model, written again from scipy's distributions."""
-    p = lapse + (1 - 2 * lapse) * special.expit(2 * np.log(19) * (x - pse) / width)
-    size = 1 / max(eta, 1e-4) ** 2 - 1
-    gap, span = np.diff(x).min(), np.ptp(x)
-    outside = max(x[0] - pse, pse - x[-1], 0) / span
-    flanks = [
-        np.cos(np.pi * outside),
-        np.sin(np.pi / 2 * min(width / gap - 1, 1)),
-        np.cos(np.pi / 4 * max(width / span - 1, 0)),
-    ]
-    likelihood = stats.betabinom.logpmf(k, n, size * p, size * (1 - p)).sum()
-    return likelihood + 2 * np.log(flanks).sum() + stats.beta.logpdf([lapse, eta], 1, 10).sum()
 
 
 def near(fit, pse, width):

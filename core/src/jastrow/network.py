@@ -19,6 +19,8 @@ class Gradients(NamedTuple):
     """Of each image's target score, in the same shape."""
     targets: np.ndarray
     """The output that was explained for each image."""
+    answers: np.ndarray
+    """The probability of the positive answer, from the same pass."""
 
 
 @runtime_checkable

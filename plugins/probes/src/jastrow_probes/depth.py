@@ -49,18 +49,18 @@ class Depth(NetworkProbe):
             )
 
         found = jastrow.map_batches(stimuli, measure, name, size=self.batch, beside=[partners])
-        label = found["target"].astype(float) if self.labels is None else self.known(ids)
+        label = found["answer"].astype(float) if self.labels is None else self.known(ids)
         examples = [saliency.typical(found["map"], label == each, ids) for each in (0, 1) if (label == each).any()]
         return xr.Dataset(
             {
                 "distance": (("stimulus", "depth"), found["distance"]),
                 "relative_distance": (("stimulus", "depth"), found["relative"]),
                 "layer": ("depth", np.array(layers, object)),
-                "answer": ("stimulus", found["target"]),
+                "answer": ("stimulus", found["answer"]),
                 "label": ("stimulus", label),
                 "right": (
                     "stimulus",
-                    np.where(np.isnan(label) | (self.labels is None), np.nan, label == found["target"]),
+                    np.where(np.isnan(label) | (self.labels is None), np.nan, label == found["answer"]),
                 ),
                 "map": saliency.as_table(found["map"], ids),
                 "seen": saliency.snapshots(network, stimuli, examples),

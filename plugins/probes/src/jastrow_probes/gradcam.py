@@ -47,7 +47,6 @@ class GradCam(NetworkProbe):
 
         def explain(images: np.ndarray, without: np.ndarray | None = None) -> dict[str, np.ndarray]:
             found = saliency.grad_cam(network, images, layer, {"negative": 0, "positive": 1}.get(self.target))
-            found["answer"] = found["target"] if self.target == "own" else network.answers(images) > 0.5
             if without is not None:
                 cover = saliency.region(network.prepare(images), network.prepare(without), found["map"].shape[1:])
                 total = found["map"].sum((1, 2))

@@ -17,7 +17,7 @@ def grad_cam(network: jastrow.Network, images: np.ndarray, layer: str, target: i
     """Raw maps (image, y, x), never rescaled, and the answer that each explains."""
     found = network.gradients(images, layer, None if target is None else [target] * len(images))
     maps = np.einsum("icyx,ic->iyx", found.activations, found.gradients.mean((2, 3)))
-    return {"map": np.maximum(maps, 0), "target": found.targets}
+    return {"map": np.maximum(maps, 0), "target": found.targets, "answer": (found.answers > 0.5).astype(int)}
 
 
 def as_table(maps: np.ndarray, ids: np.ndarray) -> xr.DataArray:

@@ -191,7 +191,7 @@ class Accuracy(Analysis):
                 )
             )
             if measure not in extras:
-                ax.plot(controls[measure], controls["observer"], "x", c="black", ms=6, clip_on=False)
+                ax.plot(controls[measure], controls["observer"], "x", c="black", ms=6, clip_on=False, in_layout=False)
                 ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         for row in baselines.itertuples():
             axes[0].axvline(row.accuracy, c="0.3", ls="--", lw=0.7)

@@ -29,7 +29,8 @@ TEXTS = {
     "loading": "Loading the pictures...",
     "load_failed": "Some pictures could not be loaded. Check your connection, and reload this page.",
     "card": (
-        "Hold a bank card upright against the screen. Move the slider until the box is as tall as the card, then sit "
+        "Hold a bank card against the screen, its long side level. Move the slider until the box is as tall as the "
+        "card, then sit "
         "{distance} cm away."
     ),
     "practice": "First, some practice.",

@@ -224,4 +224,6 @@ class TorchNetwork:
             chosen = scores.argmax(1) if targets is None else torch.as_tensor(list(targets), device=scores.device)
             (gradient,) = torch.autograd.grad(scores.gather(1, chosen[:, None]).sum(), leaves)
         maps = (as_map(values.detach().float(), *framed.shape[1:3]).cpu().numpy() for values in (leaves[0], gradient))
-        return Gradients(next(maps), next(maps), chosen.cpu().numpy())
+        return Gradients(
+            next(maps), next(maps), chosen.cpu().numpy(), self.link(scores.detach().cpu().double()).numpy()
+        )

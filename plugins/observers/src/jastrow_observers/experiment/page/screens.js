@@ -1,7 +1,7 @@
 // What participants see. Each screen draws into `root` and resolves with its record. Text is only ever set as text.
 "use strict";
 
-const CARD_MM = 85.6;
+const CARD_MM = 53.98; // The short side, which fits on a phone.
 const frame = () => new Promise(requestAnimationFrame);
 const fill = (text, values) => text.replace(/\{([\w[\]]+)\}/g, (whole, name) => values[name] ?? whole);
 
@@ -61,10 +61,10 @@ class Screens {
   }
 
   async calibration(root) {
-    const card = element("div", { class: "card", style: "height: 320px" });
-    const slider = element("input", { type: "range", min: 150, max: 800, value: 320, oninput: () => { card.style.height = `${slider.value}px`; } });
+    const card = element("div", { class: "card", style: "height: 204px" });
+    const slider = element("input", { type: "range", min: 100, max: 440, value: 204, oninput: () => { card.style.height = `${slider.value}px`; } });
     // Its slot has a fixed height, so that the slider stays under the finger.
-    const slot = element("div", { style: "height: 60vh; display: grid; align-content: start; overflow: auto" }, card);
+    const slot = element("div", { style: "height: 440px" }, card);
     await this.message(root, fill(this.texts.card, this.settings), { extras: [slider, slot] });
     this.store.keep({ px_per_mm: slider.value / CARD_MM });
     return { kind: "calibration", px_per_mm: this.store.state.px_per_mm };
