@@ -15,6 +15,8 @@ def bayes(scale: int, folder: Path) -> str:
     """psignifit fits one curve at a time, so it is timed on a sample and scaled up."""
     import psignifit
 
+    from helpers import log_posterior
+
     curves = 600 * scale
     responses = Simulated(people=curves, pse_sd=0.04, beta=20, lapse=0.02).observe()
     (ours,), (fits,) = race(lambda: Bayes(x="alpha").fit(responses), rounds=3)
@@ -26,9 +28,13 @@ def bayes(scale: int, folder: Path) -> str:
     ends = np.array([r.confidence_intervals["threshold"]["0.95"] for r in results]).T
     close = (abs(sample["pse"] - pse) <= 0.01 * width) & (abs(sample["width"] / width - 1) <= 0.03)
     gap = (abs(np.array([sample["pse_low"], sample["pse_high"]]) - ends) / width).max()
+    modes = sample[["pse", "width", "lapse", "eta"]].to_dataarray().values.T
+    peers = [[r.parameter_estimate[name] for name in ("threshold", "width", "lambda", "eta")] for r in results]
+    higher = [log_posterior(*t.T, *a) > log_posterior(*t.T, *b) for t, a, b in zip(tables, modes, peers, strict=True)]
     return (
         f"{curves} curves in {ours:.2f} s, {theirs / PEER_CURVES * curves / ours:.0f} times as fast as psignifit; "
-        f"{int(close.sum())} of {PEER_CURVES} modes agree, interval ends within {gap:.1%} of the width"
+        f"{int(close.sum())} of {PEER_CURVES} modes agree and ours is higher in {int((~close & higher).sum())} more, "
+        f"interval ends within {gap:.1%} of the width"
     )
 
 

@@ -16,6 +16,9 @@ import fitting
 import networks
 import stimuli
 
+# For the tests' tiny models and their reference posterior.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
 BENCHMARKS = {
     "bayes": fitting.bayes,
     "trials": fitting.trials,

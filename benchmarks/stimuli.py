@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,6 @@ def diffusion(scale: int, folder: Path) -> str:
     import diffusers
     import torch
 
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
     import tiny
 
     on_gpu = torch.cuda.is_available()

@@ -48,6 +48,8 @@ def test_step_by_step(study):
     cli("probe", "gradcam", "--stimuli", "s.nc", "--observer", "n.nc", "-o", "g.nc", cwd=study)
     assert jastrow.load(study / "g.nc")["map"].shape == (1, 5, 56, 56)
     assert not list(study.glob(".jastrow*"))
+    overwrite = "observe readout --model pixels --stimuli n.nc --training s.nc --target step -o s.nc"
+    assert "would be overwritten" in cli(*overwrite.split(), cwd=study, ok=False).stderr
 
 
 def test_bad_input_gets_one_message_and_harms_nothing(study):

@@ -213,3 +213,34 @@ def test_excluded_trials_do_not_count_and_reversed_keys_are_flagged():
     assert list(fits["n"]) == [45] * 4 and list(fits["against_group"]) == [False, True, False, False]
     with pytest.raises(JastrowError, match="Did you mean 'alpha'"):
         Logistic(x="alfa").fit(jastrow.responses(trials))
+
+
+def test_intervals_cover_the_truth_for_a_network_whose_items_differ():
+    shifts = np.random.default_rng(0).normal(0, 0.05, (400, 10, 1))
+    who, item, level = np.indices((400, 10, 5)).reshape(3, -1)
+    trials = {
+        "observer": who,
+        "seed": item,
+        "alpha": LEVELS[level],
+        "p": special.expit(20 * (LEVELS - 0.5 - shifts)).ravel(),
+    }
+    fits = Logistic(x="alpha").fit(jastrow.responses(trials | {"response": 1}))
+    assert 0.92 <= ((fits["pse_low"] <= 0.5) & (fits["pse_high"] >= 0.5)).mean() <= 0.995
+
+
+def test_probabilities_that_leap_are_a_step():
+    trials = {"observer": "net", "alpha": np.tile(LEVELS, 10), "p": [0.001, 0.002, 0.998, 0.999, 0.999] * 10}
+    fit = table(Logistic(x="alpha").fit(jastrow.responses(trials | {"seed": np.arange(50) // 5, "response": 1}))).iloc[
+        0
+    ]
+    assert fit["status"] == "step" and fit["pse_low"] < 0.42 and fit["pse_high"] > 0.48
+
+
+def test_right_and_wrong_answers_need_a_guess_rate():
+    data = counts([5, 6, 8, 9, 10])
+    data["correct"] = data["response"]
+    with pytest.raises(JastrowError, match="one half is chance"):
+        Logistic(x="alpha").fit(data)
+    assert Bayes(x="alpha", design="forced-choice", alternatives=2).fit(data)["pse"].item() == pytest.approx(
+        0.5, abs=0.03
+    )

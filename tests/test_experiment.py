@@ -308,3 +308,20 @@ def test_without_npm_build_says_how_to_get_it(tmp_path):
         ok=False,
     )
     assert "nodejs.org" in done.stderr and [path.name for path in tmp_path.iterdir()] == ["s.nc"]
+
+
+def test_a_rebuild_under_the_server_and_a_shared_computer(built, browser):
+    folder, stimuli = built[0], jastrow.make(Greys(seeds=1, side=8))
+    with Server(folder) as server:
+        httpx.get(server.url, trust_env=False)
+        Experiment(stimuli=stimuli, choices=CHOICES, **QUICK).build(folder)
+        page = open_page(browser, "desktop", server.url)
+        for _ in range(2):
+            assert screen(page) == "next"
+            page.click("#next")
+        assert screen(page) == "choice"
+        page.keyboard.press("f")
+        page.reload()
+        page.click("#afresh")
+        do_choices(page, "desktop", catalogue(stimuli), folder.parent)
+    assert list(jastrow.trials(Human(files=folder / "trials.sqlite").observe())["observer"].value_counts()) == [5, 1]

@@ -121,3 +121,17 @@ def test_agreement_matches_scikit_learn():
     assert found["error_consistency"].item() == pytest.approx(
         metrics.cohen_kappa_score(ours == truth, reference == truth)
     )
+
+
+def test_one_person_gets_no_test_and_reversed_keys_are_flagged():
+    trials = jastrow.trials(Simulated(people=8, pse_sd=0.05).observe())
+    trials.loc[trials["observer"] == "simulated-001", "group"] = "patient"
+    trials["response"] = trials["response"].where(trials["observer"] != "simulated-002", 1 - trials["response"])
+    result = Groups(x="alpha").fit(jastrow.responses(trials))
+    assert rows(result, "difference")["estimate"].notna().all() and rows(result, "difference")["p"].isna().all()
+    assert jastrow.provenance(result)["against_group"] == ["simulated-002"]
+
+
+def test_a_group_without_items_is_not_passed_off_as_having_them():
+    with pytest.raises(JastrowError, match="Trials of 'people' have no item"):
+        Groups(x="alpha").fit(jastrow.combine([Simulated().observe(), counts([1, 2, 5, 8, 9])]))

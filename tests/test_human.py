@@ -199,3 +199,42 @@ def test_counts_and_adjustments(tmp_path):
         -0.25,
         0.5,
     ]
+
+
+def test_a_code_for_no_answer_may_be_a_level_too(tmp_path):
+    trials = read(tmp_path / "t.csv", "id,level,key,rt\na,0,j,1\na,1,0,1\na,0,f,1\n", missing=0)
+    np.testing.assert_array_equal(trials[["level", "response"]], [[0, 1], [1, np.nan], [0, 0]])
+
+
+def test_several_lists_of_trials_are_never_merged_unasked(tmp_path):
+    text = json.dumps({"practice": RECORDS[:1], "main": RECORDS})
+    with pytest.raises(JastrowError, match="several lists: practice, main"):
+        read(tmp_path / "t.json", text)
+    assert_clean(read(tmp_path / "t.json", where="@list=main"))
+
+
+@pytest.mark.parametrize("separator", " ,")
+def test_numpys_header_sign_is_no_column(tmp_path, separator):
+    np.savetxt(
+        tmp_path / "t.txt",
+        [[5, 0, 1], [7, 1, 1]],
+        delimiter=separator,
+        header=separator.join(["level", "response", "ok"]),
+    )
+    trials = jastrow.trials(Human(files=tmp_path / "t.txt", factor="level").observe())
+    assert trials[["level", "response"]].to_numpy().tolist() == [[5, 0], [7, 1]]
+
+
+def test_files_with_different_decimal_marks_share_their_levels(tmp_path):
+    (tmp_path / "a.csv").write_text("level;response\n7,5;1\n")
+    (tmp_path / "b.csv").write_text("level,response\n7.5,0\n")
+    assert list(Human(files=tmp_path / "*.csv", factor="level").observe()["level"]) == [7.5, 7.5]
+
+
+def test_an_image_is_not_taken_for_one_in_another_folder():
+    known = ["female/3", "female/4"]
+    assert list(jastrow.match_names(pd.Series(["C:\\lab\\Female\\4.PNG", "3.png", ""]), known, "image")) == [1, 0, -1]
+    with pytest.raises(JastrowError, match="no image"):
+        jastrow.match_names(pd.Series(["male/3.png"]), known, "image")
+    with pytest.raises(JastrowError, match="would both be taken"):
+        jastrow.match_names(pd.Series(["practice/3.png", "main/3.png"]), ["3"], "image")

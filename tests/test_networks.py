@@ -123,7 +123,12 @@ def test_a_checkpoint_loads_whole_or_not_at_all(tmp_path):
         Classifier(model="resnet10t", weights=tmp_path / "part.pt", negative=0, positive=2).observe(TWO)
 
 
-@pytest.mark.parametrize(("outputs", "last"), [(1, None), (1, torch.nn.Sigmoid()), (2, None), (2, torch.nn.Softmax(1))])
+class Squashes(torch.nn.Module):
+    def forward(self, x):
+        return torch.sigmoid(x).squeeze(1)
+
+
+@pytest.mark.parametrize(("outputs", "last"), [(1, None), (1, Squashes()), (2, None), (2, torch.nn.Softmax(1))])
 def test_a_classifier_with_any_head_and_its_preprocessing(outputs, last):
     body = tiny.convnet(outputs)
     logits = body((torch.tensor(TWO["image"].values).permute(0, 3, 1, 2) / 255 - 0.2) / 0.1).detach()
@@ -214,7 +219,7 @@ def test_fine_tuning_learns_and_its_weights_load_as_a_classifier(tmp_path):
     )
     trained = learner.train(STIMULI, "label")
     assert (
-        trained["learned"].item()
+        trained["score"].item() >= 0.9
         and trained["held_out"].item() == 5
         and trained["train_loss"][0, -1] < trained["train_loss"][0, 0]
     )
@@ -224,3 +229,24 @@ def test_fine_tuning_learns_and_its_weights_load_as_a_classifier(tmp_path):
     np.testing.assert_allclose(loaded["p"], learner.replace(trained=trained).observe(STIMULI)["p"], atol=1e-5)
     idle = learner.replace(epochs=1, learning_rate=1e-9)
     assert "did not learn" in next(iter(idle.report_training(idle.learned()))).text
+
+
+def test_what_would_train_wrongly_is_refused():
+    misspelt = STIMULI.assign_coords(split=("stimulus", ["train", "val"] * 10))
+    with pytest.raises(JastrowError, match="has the value 'val'"):
+        Readout(model="pixels", training=misspelt, target="label").learned()
+    with pytest.raises(JastrowError, match="ends in Softmax"):
+        Finetuned(
+            model=torch.nn.Sequential(*tiny.convnet(), torch.nn.Softmax(1)), training=STIMULI, target="label"
+        ).learned()
+
+
+def test_a_users_module_is_hashed_and_randomised_whole():
+    model = tiny.convnet()
+    model.register_parameter("position", torch.nn.Parameter(torch.ones(3)))
+    model.gain = torch.tensor(3.0)
+    observer = Classifier(model=model, size=64)
+    before, model.gain = observer.fingerprint(), torch.tensor(-3.0)
+    assert observer.fingerprint() != before
+    (network,) = observer.replace(weights="random").networks().values()
+    assert (network.module.position != 1).all() and (model.position == 1).all()

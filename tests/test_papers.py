@@ -62,6 +62,8 @@ def test_noise_alone_has_absolute_but_no_signed_strength():
     assert (found["absolute"].item(), found["signed"].item()) == pytest.approx((0.4, 0), abs=0.01)
     found = Strength().fit(jastrow.responses(trials.assign(response=np.where(trials["bar"] % 2, 0.4, -0.4))))
     assert [found[name].item() for name in ("signed", "level", "label")] == pytest.approx([0.4, 4, 0])
+    from_one = trials.assign(response=np.where(trials["bar"] % 2, 0.4, -0.4), bar=trials["bar"] + 1)
+    assert Strength().fit(jastrow.responses(from_one)).equals(found)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 import html
 import re
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jastrow
@@ -165,3 +168,62 @@ def test_the_report_is_self_contained_and_labels_stay_text(tmp_path):
 def test_provenance_has_options_versions_and_input_hashes(tmp_path):
     made = jastrow.provenance(jastrow.run(study(), tmp_path)["f"])
     assert made["options"]["x"] == "alpha" and made["versions"]["jastrow-fitters"] and made["inputs"]["responses"]
+
+
+def test_costly_images_survive_a_copy_a_lost_cache_and_a_new_name(tmp_path, work):
+    jastrow.run(study(stimuli={"s": Costly()}), tmp_path / "a")
+    shutil.copytree(tmp_path / "a" / "stimuli", tmp_path / "b" / "stimuli", copy_function=shutil.copyfile)
+    work()
+    jastrow.run(study(stimuli={"s": Costly()}), tmp_path / "b")
+    jastrow.run(study(stimuli={"renamed": Costly()}), tmp_path / "a")
+    assert not [line for line in work() if line.startswith("draw")]
+    (tmp_path / "ann.csv").write_text("id,response\na0-s0,0\na4-s0,1\n")
+    unread = {"people": Human(files=tmp_path / "ann.csv", stimulus="id")}
+    with pytest.raises(JastrowError, match="would now be drawn again"):
+        jastrow.run(study(stimuli={"s": Costly(side=8)}, observers=unread), tmp_path / "b")
+
+
+def test_an_interrupted_redo_resumes(tmp_path, work, monkeypatch):
+    steps, render = {"stimuli": {"s": Costly(seeds=3)}}, Costly.render
+    jastrow.run(steps, tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(JastrowError):
+        patch.setattr(Costly, "render", lambda self, rows: render(self, rows) if rows["seed"][0] < 2 else 1 / 0)
+        jastrow.run(steps, tmp_path, redo="s")
+    work()
+    jastrow.run(steps, tmp_path, redo="s")
+    assert work() == ["draw a0-s2"] and jastrow.run(steps, tmp_path).ran == []
+
+
+def test_what_cannot_be_hashed_is_never_reused(tmp_path):
+    class Wraps(jastrow.Fitter):
+        function: Callable
+
+        def fit(self, responses):
+            return responses[["response"]].reduce(self.function)
+
+    notebook = type("FromANotebook", (Bright,), {"__module__": "builtins"})
+    for function, expected in ((np.min, 0), (np.max, 1)):
+        results = jastrow.run(study(fits={"f": Wraps(function=function)}, observers={"o": notebook()}), tmp_path)
+        assert results["f"]["response"] == expected and "observers.o" in results.ran
+
+
+def test_two_sets_may_share_ids(tmp_path):
+    sets = {"a": Greys(), "b": Greys(side=8)}
+    steps = study(stimuli=sets, observers={"o": {"use": Bright(), "stimuli": ["a", "b"]}})
+    assert jastrow.run(steps, tmp_path, changes={"f.by": "set"})["f"]["n"].values.tolist() == [[10, 10]]
+
+
+def test_new_labels_and_reporting_options_train_nothing_again(tmp_path, caplog):
+    learner = {"use": "finetuned", "model": f"{ROOT}/tests/tiny.py:convnet", "size": 16, "epochs": 1, "target": "seed"}
+    steps = study(
+        observers={"net": learner | {"training": "s"}},
+        fits={"f": {"use": "strength", "observers": "people", "threshold": 0.5}},
+        probes={"p": {"use": "permutation", "labels": "f", "shuffles": 2}},
+    )
+    jastrow.run(steps, tmp_path, changes=(people := {"observers.people.use": "simulated"}))
+    caplog.set_level("INFO", "jastrow")
+    results = jastrow.run(
+        steps, tmp_path, changes=people | {"people.pse": 0.1, "net.learned_at": 0.1, "net.score_by": "alpha"}
+    )
+    assert "training.net" not in caplog.text and "probes.p: running from cached results" in caplog.text
+    assert results["p"]["accuracy"] == (results["p"]["answer"] == results["f"]["label"]).mean()

@@ -16,8 +16,8 @@ from jastrow.store import LOCK
 
 
 class Cache:
-    def __init__(self, out: Path, steps: list[str], folder: Path | None = None) -> None:
-        self.out, self.folder = out, folder or out / ".cache"
+    def __init__(self, out: Path, steps: list[str]) -> None:
+        self.out, self.folder, self.results = out, out / ".cache", out / ".cache" / "results"
         self.outputs: dict[str, Path] = {}
         for section in {step.partition(".")[0] for step in steps}:
             own = [step for step in steps if step.startswith(f"{section}.")]
@@ -33,18 +33,19 @@ class Cache:
         except filelock.Timeout:
             raise JastrowError(f"Another run is using {self.out}. Wait for it, or choose another output.") from None
         try:
-            # What a killed run was writing. A lone step shares its folder with others, so leaves that alone.
-            for leftover in (self.out if self.folder.parent == self.out else self.folder).rglob(f".*{PARTIAL}"):
+            # What a killed run was writing.
+            for leftover in self.out.rglob(f".*{PARTIAL}"):
                 leftover.unlink(missing_ok=True)
             yield
         finally:
             lock.release()
 
-    def shards(self, step: str) -> Path:
-        return self.folder / "images" / hash_value(step)
+    def redo_marker(self, step: str) -> Path:
+        """It exists from the start of a redo until the step's result is written."""
+        return self._record(step).with_suffix(".redo")
 
     def result(self, key: str) -> Path:
-        return self.folder / "results" / f"{key}.nc"
+        return self.results / f"{key}.nc"
 
     def _record(self, step: str) -> Path:
         return self.folder / "steps" / f"{hash_value(step)}.json"
@@ -60,6 +61,7 @@ class Cache:
     def remember(self, step: str, **record: Any) -> None:
         with atomic(self._record(step)) as temporary:
             temporary.write_text(json.dumps(record | {"file": self._signature(step)}, default=str), "utf-8")
+        self.redo_marker(step).unlink(missing_ok=True)
 
     def _signature(self, step: str) -> list[int]:
         path = self.outputs[step]

@@ -1,7 +1,7 @@
 """The values in a table's cells, as people and spreadsheets spell them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,15 +26,17 @@ def canonical(value: Any) -> str:
     return text
 
 
-def select(frame: pd.DataFrame, where: Mapping[str, Iterable[Any]]) -> np.ndarray:
+def select(
+    frame: pd.DataFrame, where: Mapping[str, Iterable[Any]], spell: Callable[[Any], str] = canonical
+) -> np.ndarray:
     """Which rows hold one of the given values in every given column. Each value must occur."""
     keep = np.ones(len(frame), bool)
     for column, values in where.items():
         if column not in frame:
             raise unknown("factor", column, frame.columns)
         codes, seen = pd.factorize(frame[column], use_na_sentinel=False)
-        spelt = [canonical(value) for value in seen]
-        wanted = {canonical(value): value for value in values}
+        spelt = [spell(value) for value in seen]
+        wanted = {spell(value): value for value in values}
         for value in sorted(wanted.keys() - set(spelt)):
             raise unknown(f"row with {column} =", wanted[value], seen)
         keep &= np.isin(spelt, list(wanted))[codes]
@@ -69,6 +71,14 @@ def _numbers(cells: pd.Series, decimal: str | None) -> np.ndarray | str:
             f"In {cells.name!r}, {example!r} could have a decimal mark or a thousands separator. "
             "Set the option `decimal` to ',' or '.'."
         )
+    if (
+        not whole
+        and not decimal
+        and not any(_GROUPED.fullmatch(t) or _GROUPED.fullmatch(t.translate(_SWAP)) for t in texts)
+    ):
+        # Files from two computers, with both marks and nothing that could be thousands.
+        readings = [_parse([text.replace(",", ".") for text in texts], ".")]
+        whole = [np.array(reading, float) for reading in readings if None not in reading]
     if not whole:
         return texts[min(readings, key=lambda reading: reading.count(None)).index(None)]
     return np.asarray(whole[0][codes])
@@ -107,18 +117,20 @@ def match_names(cells: pd.Series, known: Sequence[str], what: str, aliases: Sequ
         return re.sub(r"\.[A-Za-z]{3,4}$", "", name)
 
     exact = {name: i for names in (aliases, known) for i, name in enumerate(names)}
-    loose: dict[str, set[int]] = {}
-    for names in (known, aliases):
-        for i, name in enumerate(names):
-            for form in forms(name):
-                loose.setdefault(form, set()).add(i)
-                loose.setdefault(bare(form), set()).add(i)
+    whole: dict[str, set[int]] = {}
+    tails: dict[str, set[int]] = {}
+    for i, name in [*enumerate(known), *enumerate(aliases)]:
+        for number, form in enumerate(forms(name)):
+            for spelling in (form, bare(form)):
+                (tails if number else whole).setdefault(spelling, set()).add(i)
 
     def place(cell: str) -> int:
         if cell == "" or cell in exact:
-            return exact.get(cell, -1) if cell else -1
-        for form in (spelling for tail in forms(cell) for spelling in (tail, bare(tail))):
-            if len(found := loose.get(form, ())) > 1:
+            return exact[cell] if cell else -1
+        # One path must end in the other, so male/3.png is never taken for female/3.png.
+        tries = [(whole, spelling) for form in forms(cell) for spelling in (form, bare(form))]
+        for index, spelling in [*tries, (tails, forms(cell)[0]), (tails, bare(forms(cell)[0]))]:
+            if len(found := index.get(spelling, ())) > 1:
                 raise JastrowError(
                     f"{cell!r} could be {' or '.join(known[i] for i in sorted(found)[:3])}. Write it in full."
                 )
@@ -127,4 +139,11 @@ def match_names(cells: pd.Series, known: Sequence[str], what: str, aliases: Sequ
         raise unknown(what, cell, known)
 
     codes, seen = pd.factorize(cells)
-    return np.array([place(cell) for cell in seen], int)[codes]
+    places, folders = [place(cell) for cell in seen], dict[int, str]()
+    for cell, i in zip(seen, places, strict=True):
+        if len(paths := forms(cell)) > 1 and bare(first := folders.setdefault(i, paths[-2])) != bare(paths[-2]):
+            raise JastrowError(
+                f"{first!r} and {paths[-2]!r} would both be taken for {known[i]!r}. Leave out the rows of the other "
+                "folder."
+            )
+    return np.array(places, int)[codes]

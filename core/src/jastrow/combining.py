@@ -21,8 +21,14 @@ def combine(parts: xr.Dataset | Iterable[xr.Dataset], stimuli: xr.Dataset | None
     _refuse_namesakes(frame["observer"].unique() for frame in frames)
     frame = concatenate([frame if stimuli is None else _with_factors(frame, stimuli) for frame in frames])
     if "image_hash" in frame and "stimulus" in frame:
-        seen = frame.loc[frame["image_hash"].fillna("") != "", ["stimulus", "image_hash"]].drop_duplicates()
-        for name in seen["stimulus"][seen["stimulus"].duplicated()][:1]:
+        seen = frame.reindex(columns=["stimulus", "image_hash", "set"]).astype(object).fillna("").drop_duplicates()
+        seen = seen[seen["image_hash"] != ""]
+        # Named sets may share ids. Trials of no set must show an image that some set has, or else agree with each
+        # other.
+        named = seen[seen["set"] != ""]
+        foreign = seen["stimulus"].isin(named["stimulus"]) & ~seen["image_hash"].isin(named["image_hash"])
+        clash = seen.duplicated(["stimulus", "set"]) & ((seen["set"] != "") | ~seen["stimulus"].isin(named["stimulus"]))
+        for name in seen["stimulus"][foreign | clash][:1]:
             raise JastrowError(
                 f"These observers saw different images under the id {name!r}. "
                 "Observe the same stimuli with all of them, or fit them apart."
@@ -35,7 +41,7 @@ def _refuse_namesakes(groups: Iterable[Iterable[str]]) -> None:
     if names.has_duplicates:
         raise JastrowError(
             f"Two observers are called {names[names.duplicated()][0]!r}. Give each once, or rename one "
-            "(the standard observers have the option `label`)."
+            "(with `label` for a network, or `prefix` for people)."
         )
 
 

@@ -43,7 +43,7 @@ class Component(BaseModel):
     needs: ClassVar[Mapping[str, str]] = {}
     """Optional modules that it imports, each with the line that installs it."""
     costly: ClassVar[bool] = False
-    """Keep its images or trained weights after a code change, flagged, until the user says `--redo`."""
+    """Keep its images or its training after a code change, flagged, until the user says `--redo`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -217,6 +217,8 @@ class Probe(Component):
     """Looks inside an observer's networks."""
 
     kind: ClassVar[str] = "probe"
+    merge_only: ClassVar[Sequence[str]] = ()
+    """Options whose effect `merge` applies afresh. Changing them repeats no network pass."""
 
     def probe(self, observer: Observer, stimuli: xr.Dataset) -> xr.Dataset:
         """A table along `observer`, with an entry for each of `observer.networks()`."""

@@ -62,7 +62,7 @@ def read_delimited(
 
     def rank(separator: str) -> tuple[int, int]:
         rows = list(islice(csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
-        line, score = find_header(rows, columns)
+        line, score = find_header([_uncommented(row, separator) for row in rows], columns)
         return score, len(rows[line]) if rows and separator != " " else 1
 
     separator = max(SEPARATORS, key=rank)
@@ -71,7 +71,9 @@ def read_delimited(
     top = list(islice(csv.reader(io.StringIO(start), reader.dialect), HEADER_WITHIN))
     if not any(top):
         raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
-    header = next(islice(reader, find_header(top, columns)[0], None))
+    header = _uncommented(
+        next(islice(reader, find_header([_uncommented(row, separator) for row in top], columns)[0], None)), separator
+    )
     places = find_columns(header, columns, path.name)
     if others:
         rest = [cell.strip() for i, cell in enumerate(header) if cell.strip() and i not in places.values()]
@@ -89,6 +91,10 @@ def read_delimited(
                 f"{path.name}, line {line + 1}: {len(row)} cells under {len(header)} column names. "
                 f"Put quotes around any cell that contains {separator!r}."
             )
+        if separator == " " and len(row) < width:
+            raise JastrowError(
+                f"{path.name}, line {line + 1}: a cell is missing, and spaces cannot show which. Write NA there."
+            )
         # A stray quote swallows the rest of the file, or the rows up to the next one.
         if end > line + 1 and any(_holds_rows(cell, separator, width) for cell in row):
             raise JastrowError(
@@ -99,6 +105,13 @@ def read_delimited(
             cell = row[i].strip() if i < len(row) else ""
             cells[name].append(shared.setdefault(cell, cell))
     return pd.DataFrame(cells, index=numbers, dtype=object)
+
+
+def _uncommented(row: list[str], separator: str) -> list[str]:
+    """numpy and MATLAB start a header with a comment sign, which is no column."""
+    if separator == " " and row[:1] in (["#"], ["%"]):
+        return row[1:]
+    return [re.sub(r"^[#%] +(?=\S)", "", cell) for cell in row[:1]] + row[1:]
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:

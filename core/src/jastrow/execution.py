@@ -26,7 +26,7 @@ log = logging.getLogger("jastrow")
 
 
 class Pending(Exception):
-    """Ends a step of a dry run that has work to do."""
+    """Ends a step of a dry run that has work to do, and says what."""
 
 
 @dataclass
@@ -76,10 +76,9 @@ class Execution:
         return [ref for source in sources if (ref := self._bind(source))]
 
     def _announce(self, name: str, outcome: Outcome, work: str, parts: dict[str, Any]) -> Workers:
-        reason = "asked to redo" if name in self.redo else why(self.cache.recall(name), parts)
+        reason = "asked to redo" if self.cache.redo_marker(name).exists() else why(self.cache.recall(name), parts)
         if self.workers is None:
-            outcome.state = f"would run {work} ({reason})"
-            raise Pending
+            raise Pending(f"would run {work} ({reason})")
         outcome.state = "ran"
         log.info("%s: running %s (%s)", name, work, reason)
         return self.workers
@@ -94,74 +93,95 @@ class Execution:
         return {name: hash_value(value) for name, value in parts.items()}
 
     def _stimuli(self, step: Step, outcome: Outcome) -> None:
-        stimulus, path, shards = outcome.component, self.cache.outputs[step.id], self.cache.shards(step.id)
-        recipe, before = describe(stimulus, self.study.base, stimulus.design_only), self.cache.recall(step.id)
-        if step.id in self.redo and self.workers:
-            shutil.rmtree(shards, ignore_errors=True)
-        drawing = Drawing(stimulus, recipe, shards)
-        if before.get("intact") and step.id not in self.redo:
+        stimulus, path, before = outcome.component, self.cache.outputs[step.id], self.cache.recall(step.id)
+        recipe = describe(stimulus, self.study.base, stimulus.design_only)
+        drawing = Drawing(stimulus, recipe, self.cache.folder / "images")
+        redoing = self._redoing(step.id, drawing.discard)
+        if before.get("intact") and not redoing:
             drawing.reuse(path, before["keys"], before["codes"])
+        elif stimulus.costly and not redoing:
+            drawing.salvage(path)
         decisive = ["files or weights"] if stimulus.costly else ["files or weights", "code"]
         parts = self._parts(stimulus) | {name: hash_value(recipe[name]) for name in decisive}
+        parts["design"] = hash_value(drawing.design.to_csv())
         if len(missing := drawing.missing()):
-            if stimulus.costly and step.id not in self.redo:
-                self._protect(step, set(missing["stimulus"]))
-            if before.get("intact") and before["parts"] == parts and step.id not in self.redo:
-                parts = parts | {"files or design": ""}
-            workers = self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts)
-            parts.pop("files or design", None)
-            drawing.draw(workers, step.id)
-        if set(drawing.codes()) != {drawing.code}:
+            if stimulus.costly and not redoing and path.exists():
+                self._protect(step, set(missing["stimulus"]) & set(load(path)["stimulus"].values))
+            drawing.draw(
+                self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts), step.id
+            )
+        if stimulus.costly and set(drawing.codes()) != {drawing.code}:
             outcome.notes.append(
                 f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again."
             )
         if (
-            outcome.state == "ran"
+            len(missing)
             or not before.get("intact")
             or (before["keys"], before["parts"]) != (drawing.keys, parts)
+            or redoing
         ):
-            if outcome.state != "ran":
+            if not len(missing):
                 self._announce(step.id, outcome, "from cached images", parts)
             facts = origin(stimulus, self.study.base) | {"sources": recipe["files or weights"]}
             before["digest"] = drawing.assemble(path, stamp(xr.Dataset(), **facts).attrs)
             self.cache.remember(step.id, parts=parts, digest=before["digest"], keys=drawing.keys, codes=drawing.codes())
             if not stimulus.costly:
-                shutil.rmtree(shards, ignore_errors=True)
+                drawing.discard()
         outcome.ref = Ref(step.id, path, before["digest"])
 
-    def _protect(self, step: Step, ids: set[str]) -> None:
-        """People cannot be shown an image again, so one that they answered is never redrawn unasked."""
+    def _redoing(self, name: str, discard: Callable[[], None]) -> bool:
+        """Whether a redo is under way. Old work is discarded only at its start, so that it too can resume."""
+        marker = self.cache.redo_marker(name)
+        if name in self.redo and not marker.exists():
+            if self.workers is None:
+                raise Pending("would run (asked to redo)")
+            discard()
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
+        return marker.exists()
+
+    def _protect(self, step: Step, redrawn: set[str]) -> None:
+        """People cannot be shown an image again, so one that they may have answered is never redrawn unasked."""
         for other in self.study.steps.values():
-            if (
-                Ref(step.id) in other.stimuli
-                and other.section == "observers"
-                and self.cache.recall(other.id).get("intact")
-            ):
-                trials = datasets.trials(load(self.cache.outputs[other.id]))
-                if seen := ids & set(trials[trials["human"]].get("stimulus", [])):
+            if redrawn and Ref(step.id) in other.stimuli and other.section == "observers" and not other.skipped:
+                earlier = self.cache.outputs[other.id]
+                reads_trials = not other.component.has_networks() and other.component.input_files()
+                if reads_trials or (earlier.exists() and datasets.trials(load(earlier))["human"].any()):
                     raise JastrowError(
-                        f"People in [{other.id}] have answered {len(seen)} images that would now be drawn again. "
+                        f"People in [{other.id}] have answered these images, and {len(redrawn)} would now be drawn "
+                        "again. "
                         f"Restore the options, use another --out, or confirm with `--redo {step.name}`."
                     )
 
-    def _task(self, action: str, component: Any, label: str, ignore: Sequence[str] = (), **inputs: Any) -> Task:
-        recipe = describe(component, self.study.base, ignore)
-        facts = {"code": recipe["code"], "sources": recipe["files or weights"]}
-        recipe |= {f"input {name}": value for name, value in inputs.items()}
+    def _task(
+        self,
+        action: str,
+        component: Any,
+        label: str,
+        ignore: Sequence[str] = (),
+        costly: bool = False,
+        code: str = "",
+        **inputs: Any,
+    ) -> Task:
+        """`code` is that of another component that the task runs. Costly work outlives a change of code."""
+        recipe = describe(component, self.study.base, ignore) | {f"input {name}": v for name, v in inputs.items()}
+        facts = {"code": recipe.pop("code") + code, "sources": recipe["files or weights"]}
         facts["inputs"] = {name.removeprefix("input "): v for name, v in recipe.items() if name.startswith("input ")}
-        key = hash_value([action, recipe | {"code": ""} if action == "train" and component.costly else recipe])
+        key = hash_value([action, recipe, "" if costly else facts["code"]])
         return Task(action, component, self.cache.result(key), label, base=self.study.base, facts=facts)
 
     def _do(self, name: str, outcome: Outcome, tasks: list[Task], parts: dict[str, Any]) -> list[Task]:
         """Run the tasks that have no result yet, and return those that have one now."""
-        redo = name in self.redo
-        todo = [task for task in tasks if redo or not peek(task.out)]
-        failed = set()
-        if todo:
-            workers = self._announce(name, outcome, f"{len(todo)} of {len(tasks)} tasks", parts)
-            for task in todo if redo else []:
+
+        def discard() -> None:
+            for task in tasks:
                 task.out.unlink(missing_ok=True)
                 shutil.rmtree(task.folder, ignore_errors=True)
+
+        self._redoing(name, discard)
+        failed = set()
+        if todo := [task for task in tasks if not peek(task.out)]:
+            workers = self._announce(name, outcome, f"{len(todo)} of {len(tasks)} tasks", parts)
             for task, failure in workers(todo, name):
                 if failure:
                     failed.add(task.label)
@@ -179,9 +199,14 @@ class Execution:
         """Do the tasks, and join their results into the step's file unless it is up to date."""
         if not (tasks := self._do(name, outcome, tasks, parts)):
             return None
-        key = hash_value([[(task.out.name, peek(task.out)["digest"]) for task in tasks], parts])
-        before = self.cache.recall(name)
-        if not before.get("intact") or before["key"] != key:
+        made, before = [peek(task.out) for task in tasks], self.cache.recall(name)
+        if any(facts["code"] != task.facts["code"] for task, facts in zip(tasks, made, strict=True)):
+            short = name.partition(".")[2]
+            outcome.notes.append(
+                f"Its networks were trained by earlier code, and were kept. `--redo {short}` trains again."
+            )
+        key = hash_value([[task.out.name for task in tasks], [facts["digest"] for facts in made], parts])
+        if not before.get("intact") or before["key"] != key or self.cache.redo_marker(name).exists():
             if outcome.state != "ran":
                 self._announce(name, outcome, "from cached results", parts)
             result = join([load(task.out) for task in tasks], tasks)
@@ -206,8 +231,7 @@ class Execution:
             label = " ".join(own).translate(str.maketrans("", "", "[]'"))
             try:
                 if self.workers is None and unit.downloads():
-                    outcome.state = "would run"
-                    raise Pending
+                    raise Pending("would run")
                 unit.fingerprint()
                 ready.append((label, unit))
             except (Pending, DiskFull):
@@ -217,7 +241,7 @@ class Execution:
         if not isinstance(outcome.component, Learner) or outcome.component.trained is not None:
             return ready
         name = f"training.{step.name}"
-        tasks = [self._task("train", unit, label, unit.answers_only) for label, unit in ready]
+        tasks = [self._task("train", unit, label, unit.answers_only, unit.costly) for label, unit in ready]
         parts = self._parts(outcome.component, tasks)
         parts = {
             key: value
@@ -226,10 +250,6 @@ class Execution:
         }
         outcome.training = self._write(name, outcome, tasks, parts, lambda results, _: stack(results))
         done = [(task, facts) for task in tasks if (facts := peek(task.out))]
-        if any(facts["code"] != task.facts["code"] for task, facts in done):
-            outcome.notes.append(
-                f"Its weights were trained by earlier code, and were kept. `--redo {step.name}` trains again."
-            )
         return [
             (task.label, task.component.replace(trained=Ref(name, task.out, facts["digest"]))) for task, facts in done
         ]
@@ -268,11 +288,15 @@ class Execution:
     def _probes(self, step: Step, outcome: Outcome) -> None:
         (stimuli,), tasks, seen = self._bound(step.stimuli), [], []
         for label, unit in (pair for ref in step.observers for pair in self.outcomes[ref.name].units):
-            seen.append(hash_value(describe(unit, self.study.base, unit.answers_only)))
+            costly, recipe = (
+                outcome.component.costly and unit.costly,
+                describe(unit, self.study.base, unit.answers_only),
+            )
+            code = recipe.pop("code")
+            seen.append(hash_value(recipe))
             for probe in outcome.component.split(unit):
-                task = self._task(
-                    "probe", probe, label, stimuli=stimuli.digest, observer=seen[-1], strike=self.study.strike
-                )
+                inputs = {"stimuli": stimuli.digest, "observer": seen[-1], "strike": self.study.strike}
+                task = self._task("probe", probe, label, probe.merge_only, costly, code, **inputs)
                 task.stimuli, task.observer, task.strike = stimuli.path, unit, self.study.strike
                 tasks.append(task)
         parts = self._parts(

@@ -1,9 +1,8 @@
 """Cache keys: hashes of values, arrays and source code."""
 
 import hashlib
-import inspect
 import json
-import marshal
+import secrets
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -37,24 +36,29 @@ def digest(dataset: xr.Dataset, hashes: Sequence[str] | None = None) -> str:
     return total.hexdigest()[:32]
 
 
-@cache
 def hash_code(cls: type) -> str:
     """A hash of the packages that define `cls` and its bases. A version would not change in an editable install."""
-    own = [base for base in cls.__mro__ if issubclass(base, Component)]
-    return hash_value([_source(base) for base in {b.__module__.partition(".")[0]: b for b in reversed(own)}.values()])
+    own = {base.__module__.partition(".")[0]: base for base in reversed(cls.__mro__) if issubclass(base, Component)}
+    sources = [_source(base) for base in own.values()]
+    # A class from a notebook can depend on anything in that notebook, so its work is never reused.
+    return hash_value(sources) if all(sources) else secrets.token_hex(16)
 
 
-def _source(cls: type) -> Any:
+@cache
+def _source(cls: type) -> list[str]:
     module = sys.modules.get(cls.__module__.partition(".")[0])
     if folders := getattr(module, "__path__", None):
         files = sorted(path for folder in folders for path in Path(folder).rglob("*") if path.is_file())
         return [hash_file(path) for path in files if "__pycache__" not in path.parts and path.parent.name != "studies"]
-    if (file := getattr(module, "__file__", None)) and Path(file).is_file():
-        return hash_file(file)
-    # A notebook has no file, so take the compiled code of all that was defined in it.
-    things = [thing for thing in [cls, *vars(module).values()] if getattr(thing, "__module__", "") == cls.__module__]
-    members = [m for thing in things for m in (vars(thing).values() if inspect.isclass(thing) else [thing])]
-    return sorted({marshal.dumps(m.__code__, 2).hex() for m in members if inspect.isfunction(m)})
+    file = getattr(module, "__file__", None)
+    return [hash_file(file)] if file and Path(file).is_file() else []
+
+
+def _is_opaque(component: Component) -> bool:
+    """It holds an object, such as a function, that JSON cannot tell from another and its fingerprint does not cover."""
+    objects: list[Any] = []
+    component.model_dump(mode="json", exclude=set(component.input_kinds()), fallback=objects.append)
+    return bool(objects) and type(component).fingerprint is Component.fingerprint
 
 
 def describe(component: Component, base: Path, ignore: Iterable[str] = ()) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def describe(component: Component, base: Path, ignore: Iterable[str] = ()) -> di
     return {
         "component": f"{type(component).__module__}.{type(component).__qualname__}",
         "code": hash_code(type(component)),
-        "files or weights": component.fingerprint(),
+        "files or weights": secrets.token_hex(16) if _is_opaque(component) else component.fingerprint(),
         **options,
         **inputs,
     }

@@ -1,7 +1,10 @@
 """From a stimulus's design to a stimuli dataset, drawing each image only once."""
 
+import json
+import shutil
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -15,7 +18,7 @@ import xarray as xr
 from jastrow import datasets, scratch
 from jastrow.component import Stimulus
 from jastrow.errors import JastrowError
-from jastrow.images import read_images
+from jastrow.images import image_hashes, read_images
 from jastrow.keys import digest, hash_value
 from jastrow.store import load, save_stimuli
 from jastrow.tasks import Task, opened, render
@@ -70,13 +73,17 @@ class Place:
 class Drawing:
     """One stimuli step's images: those that its shards or its earlier file hold, and those still to draw."""
 
-    def __init__(self, stimulus: Stimulus, recipe: dict[str, Any], shards: Path) -> None:
-        self.stimulus, self.shards, self.code = stimulus, shards, recipe["code"]
-        self.design = design_of(opened(stimulus))
+    def __init__(self, stimulus: Stimulus, recipe: dict[str, Any], cache: Path) -> None:
         shared = hash_value(recipe | {"code": ""} if stimulus.costly else recipe)
+        self.stimulus, self.shards, self.code = stimulus, cache / shared, recipe["code"]
+        self.design = design_of(opened(stimulus))
         self.keys = [hash_value([shared, row]) for row in self.design.to_dict("records")]
         self.places: dict[str, Place] = {}
-        self._index(sorted(shards.glob("*.npz")))
+        self._index(sorted(self.shards.glob("*.npz")))
+
+    def discard(self) -> None:
+        shutil.rmtree(self.shards, ignore_errors=True)
+        self.places.clear()
 
     def _index(self, shards: list[Path]) -> None:
         for path in shards:
@@ -89,6 +96,15 @@ class Drawing:
 
     def reuse(self, file: Path, keys: list[str], codes: list[str]) -> None:
         self.places |= {key: Place(file, i, code) for i, (key, code) in enumerate(zip(keys, codes, strict=True))}
+
+    def salvage(self, file: Path) -> None:
+        """Reuse the images of a costly file whose cache record is gone, as after a copy. It names their keys itself."""
+        with suppress(JastrowError):
+            stimuli = load(file)
+            drawn = json.loads(stimuli.attrs.get("drawn", "{}"))
+            for i, (name, pixels) in enumerate(zip(stimuli["stimulus"].values, image_hashes(stimuli), strict=True)):
+                if name in drawn and pixels == stimuli["image_hash"].values[i]:
+                    self.places.setdefault(drawn[name][0], Place(file, i, drawn[name][1]))
 
     def missing(self) -> pd.DataFrame:
         return self.design.assign(_key=self.keys)[[key not in self.places for key in self.keys]]
@@ -132,6 +148,9 @@ class Drawing:
                 _refuse_mixed({shape, batch.shape[1:]})
                 yield batch
 
+        if self.stimulus.costly:
+            drawn = zip(self.design["stimulus"], zip(self.keys, self.codes(), strict=True), strict=True)
+            attrs = attrs | {"drawn": json.dumps(dict(drawn))}
         shape, labels = next(batches()).shape[1:], _labels(self.design)
         return digest(labels, save_stimuli(labels.assign_attrs(attrs), shape, checked(shape), path))
 

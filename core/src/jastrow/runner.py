@@ -98,9 +98,12 @@ def run_step(
     out.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         folder = out.parent / ".jastrow-cache" / slugs([out.name])[0]
-        if not any(step.component.costly for step in plan.steps.values()):
+        if not (observer or component).costly:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".jastrow-", dir=out.parent)))
         cache = _cache(plan, folder)
+        if folder.parent.name == ".jastrow-cache":
+            # Shared, so that `probe` finds the very network that `observe` trained.
+            cache.results = folder.parent / ".results"
         if out.suffix.lower() != ".csv":
             cache.outputs[name] = out
         stack.enter_context(cache.locked())
@@ -137,8 +140,8 @@ def _execute(execution: Execution) -> dict[str, Outcome]:
         else:
             try:
                 execution.perform(step, outcome)
-            except Pending:
-                pass
+            except Pending as work:
+                outcome.state = str(work)
             except Exception as error:
                 if is_disk_full(error):
                     raise DiskFull(explain(error)) from None
@@ -156,8 +159,7 @@ def _execute(execution: Execution) -> dict[str, Outcome]:
 
 
 def _waits_for(step: Step, outcomes: dict[str, Outcome]) -> str:
-    """Why a step cannot run. It goes on without some of its observers, and without optional inputs that were
-    skipped."""
+    """Why a step cannot run. It can do without some of its observers, and without skipped optional inputs."""
     if pending := [name for name in step.needs() if outcomes[name].state.startswith("would")]:
         return f"would run if {pending[0]} changes"
     absent = {name for name in step.needs() if outcomes[name].ref is None}

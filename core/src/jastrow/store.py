@@ -149,4 +149,6 @@ def load(path: Path | str) -> xr.Dataset:
         raise JastrowError(
             f"{path} has format {dataset.attrs['format_version']}, from a newer jastrow. Upgrade to read it."
         )
-    return datasets.check(dataset.drop_encoding())
+    dataset = dataset.drop_encoding()
+    dataset.encoding["source"] = str(path)
+    return datasets.check(dataset)

@@ -79,7 +79,8 @@ def read(source: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | No
         step, _, option = key.rpartition(".")
         is_full = step.partition(".")[0] in SECTIONS and "." in step
         tables.setdefault(step if is_full else resolve(step, list(tables)), {})[option_key(option)] = value
-    return _build(name, base, content, tables)
+    ordered = sorted(tables, key=lambda step: list(SECTIONS).index(step.partition(".")[0]))
+    return _build(name, base, content, {step: tables[step] for step in ordered})
 
 
 def _toml(path: Path) -> dict[str, Any]:

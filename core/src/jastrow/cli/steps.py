@@ -24,6 +24,10 @@ def _run(section: str, component: Component, out: Path, **wires: Any) -> Any:
     if out.suffix.lower() not in ((".nc",) if section == "stimuli" else (".nc", ".csv")):
         raise JastrowError(f"Cannot save as {out.name}. End the name in .nc or, for a table, .csv.")
     inputs = [*wires.get("stimuli", []), *wires.get("observers", []), *component.input_files()]
+    for holder in filter(None, (component, wires.get("observer"))):
+        inputs += [
+            given.encoding["source"] for key in holder.input_kinds() if (given := getattr(holder, key)) is not None
+        ]
     if out.resolve() in [Path(path).resolve() for path in inputs]:
         raise JastrowError(f"{out} is an input too, and would be overwritten. Choose another output.")
     for path in [*wires.get("stimuli", []), *wires.get("observers", [])]:
@@ -86,6 +90,8 @@ def probe(
     )
     if "component" not in made:
         raise JastrowError(f"{observer_} does not say which observer made it. Name the observer instead.")
+    if Path(observer_).resolve() == out_.resolve():
+        raise JastrowError(f"{out_} is an input too, and would be overwritten. Choose another output.")
     given = {key.replace("-", "_"): value for key, value in pairs(set_ or []).items()}
     observer = registry.find("observer", made["component"])(**made.get("options", {}) | given)
     result = _run("probes", component, out_, observer=observer, stimuli=[stimuli_])

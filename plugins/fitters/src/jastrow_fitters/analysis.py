@@ -19,6 +19,8 @@ class Analysis(jastrow.Fitter):
 
     def trials(self, responses: xr.Dataset, factors: Iterable[str] = ()) -> pd.DataFrame:
         """The chosen trials, with the answers of excluded ones blanked."""
+        import numpy as np
+
         frame = jastrow.trials(responses)
         for factor in factors:
             if factor not in frame:
@@ -27,7 +29,7 @@ class Analysis(jastrow.Fitter):
                 )
         frame = frame[jastrow.select(frame, self.where)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):
-            frame[column] = frame[column].astype(float).where(frame["excluded"] == "")
+            frame[column] = np.where(frame["excluded"] == "", jastrow.numbers(frame[column]), np.nan)
         return frame
 
 

@@ -20,16 +20,18 @@ class Sample:
     """(item, observer, condition): how far each item pulls each value."""
     censored: np.ndarray
     """(observer, condition): the value was imputed."""
+    human: bool
+    """People are a sample, whereas one network is just itself."""
 
     def contrast(self, weights: np.ndarray) -> "Sample":
         """(condition, contrast) combinations, for the observers who have every condition in them."""
         used = weights.any(1)
         whole = ~np.isnan(self.values[:, used]).any(1)
         values, items = self.values[whole][:, used] @ weights[used], self.items[:, whole][..., used] @ weights[used]
-        return Sample(values, items, self.censored[whole][:, used].any(1, keepdims=True))
+        return Sample(values, items, self.censored[whole][:, used].any(1, keepdims=True), self.human)
 
 
-def sample(fits: np.ndarray, sides: np.ndarray) -> Sample:
+def sample(fits: np.ndarray, sides: np.ndarray, human: bool) -> Sample:
     """From (1 + item, observer, condition) estimates: with all items, then without each.
 
     Where `sides` is 1 or -1, the estimate is only known to lie above or below the given value.
@@ -39,7 +41,7 @@ def sample(fits: np.ndarray, sides: np.ndarray) -> Sample:
     values, partial = fits[0].copy(), np.where(np.isnan(fits[1:]), fits[0], fits[1:])
     # With half the group beyond the tested levels, a mean would be a guess.
     values[:, 2 * (sides[0] != 0).sum(0) >= (~np.isnan(values)).sum(0)] = np.nan
-    return Sample(values, (len(partial) - 1) * (partial.sum(0) / max(1, len(partial)) - partial), sides[0] != 0)
+    return Sample(values, (len(partial) - 1) * (partial.sum(0) / max(1, len(partial)) - partial), sides[0] != 0, human)
 
 
 def _impute(fits: np.ndarray, sides: np.ndarray) -> np.ndarray:
@@ -86,7 +88,8 @@ def infer(samples: list[Sample], confidence: float) -> dict[str, float]:
     options = [(by_people + by_items - twice, people + between + noise), (by_people, people), (by_items, between)]
     variance, parts = max(options, key=lambda option: np.trace(option[0]))
     result = {"estimate": float(np.ravel(estimate)[0])} if size == 1 else {}
-    if not (total := np.trace(variance)) > 1e-20 * np.sum(np.square(estimate)):
+    lone = any(each.human and len(each.values) == 1 for each in samples)
+    if not (total := np.trace(variance)) > 1e-20 * np.sum(np.square(estimate)) or lone:
         return result
     dof = max(total**2 / sum(np.trace(v) ** 2 / d for v, d in parts), min(d for _, d in parts))
     # Box's approximation, which holds however few the items and however correlated the conditions.

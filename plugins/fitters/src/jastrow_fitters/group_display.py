@@ -9,7 +9,7 @@ import xarray as xr
 
 import jastrow
 from jastrow_fitters.analysis import listing
-from jastrow_fitters.curves.display import TEMPERATURE
+from jastrow_fitters.curves.display import TEMPERATURE, warnings
 
 if TYPE_CHECKING:
     from jastrow_fitters.groups import Groups
@@ -26,6 +26,7 @@ TESTS = {
 
 
 def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
+    yield from warnings(fitter, result, jastrow.provenance(result)["against_group"])
     table = result.to_dataframe()
     means = table[table["test"] == "mean"]
     main = "overall difference" if (table["test"] == "overall difference").any() else "difference"

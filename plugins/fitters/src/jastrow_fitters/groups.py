@@ -53,8 +53,13 @@ class Groups(CurveAnalysis):
     """The factor that names the items, or `none` to generalise over people only. By default `item` or `seed`."""
     curves: Literal["logistic", "bayes"] = "logistic"
     """How each observer's curve is fitted, with that fitter's defaults."""
+    alternatives: int | None = Field(default=None, ge=2)
+    """For right and wrong answers: the number of alternatives. The curves are then `bayes`'s for a forced choice."""
     equivalence: float | None = Field(default=None, gt=0)
     """A difference in PSE smaller than this counts as none. Adds two one-sided tests."""
+
+    def scores_right_answers(self) -> bool:
+        return self.alternatives is not None
 
     def _item(self, tally: Tally) -> str | None:
         trials = tally.trials
@@ -68,9 +73,15 @@ class Groups(CurveAnalysis):
                 "Each level has several images, which are a sample too. Name the factor that tells them apart in "
                 "`item`, or set item = 'none' to draw conclusions about these very images."
             )
-        if item not in (None, "none") and item not in trials:
+        if item in (None, "none"):
+            return None
+        if item not in trials:
             raise jastrow.unknown("factor", item, trials.columns)
-        return None if item == "none" else item
+        for group in trials["group"][trials[item].isna() | (trials[item] == "")][:1]:
+            raise JastrowError(
+                f"Trials of {group!r} have no {item}. Keep that factor for everyone, or set item = 'none'."
+            )
+        return item
 
     def _refit(self, tally: Tally, item: str | None) -> dict[str, np.ndarray]:
         """(1 + item, observer, condition) arrays: from all items, then without each."""
@@ -86,7 +97,12 @@ class Groups(CurveAnalysis):
             raise JastrowError(
                 f"{item!r} has {len(items):,} values, over the limit of 1,000 items. Choose a coarser factor."
             )
-        estimate = Bayes(x=self.x).estimate if self.curves == "bayes" else quick_logistic
+        bayes = Bayes(
+            x=self.x,
+            design="forced-choice" if self.alternatives else "equal-asymptotes",
+            alternatives=self.alternatives,
+        )
+        estimate = bayes.estimate if self.curves == "bayes" or self.alternatives else quick_logistic
         fits = []
         for left_out in jastrow.progress(range(-1, len(items) if len(items) > 1 else 0), "items"):
             counts = tally.counts(codes != left_out)
@@ -99,26 +115,31 @@ class Groups(CurveAnalysis):
         from scipy.special import stdtr
 
         from jastrow_fitters import crossed
-        from jastrow_fitters.curves.counts import Tally
 
-        tally = Tally(self.trials(responses, [self.x, *self.by]), self.x, self.by, use_p=True)
+        tally = self.tally(responses)
         names = [condition(self.by, values) for values in product(*(tally.coords[factor] for factor in self.by))]
         if len(names) > 50:
             raise JastrowError(
                 f"`by` gives {len(names)} conditions, over the limit of 50. Use fewer factors, or `where`."
             )
+        if len(names) > 1 and (np.bincount(np.unique(tally.curve) // len(names)) <= 1).all():
+            raise JastrowError(
+                "Each observer has one level of `by`. Make a factor between people their `group` instead."
+            )
         item, neutral = self._item(tally), self.neutral_level(tally)
         fits, location = self._refit(tally, item), "pse" if neutral is None else "bias"
         human = tally.observers.groupby("group")["human"].all().sort_values(ascending=False, kind="stable")
-        rows, samples = [], dict[str, dict[str, "Sample"]]({location: {}, "slope": {}})
+        rows, against, samples = [], list[str](), dict[str, dict[str, "Sample"]]({location: {}, "slope": {}})
         for group in human.index:
             own = {name: values[:, tally.observers["group"] == group] for name, values in fits.items()}
             # A curve that never crosses has its PSE beyond the end towards which its group's curves point.
             rising = np.where(own["trend"][0].sum(0) + 1e-9 * fits["trend"][0].sum(0) < 0, -1, 1)
             sides = ((own["stays"] == "below") * 1 - (own["stays"] == "above")) * rising
             pse = np.select([sides > 0, sides < 0], [own["high"], own["low"]], own["pse"]) - (neutral or 0)
-            samples[location][group] = crossed.sample(pse, sides)
-            samples["slope"][group] = crossed.sample(own["slope"], 0 * sides)
+            samples[location][group] = crossed.sample(pse, sides, human[group])
+            samples["slope"][group] = crossed.sample(own["slope"], 0 * sides, human[group])
+            reversed_ = (own["slope"][0] * rising < 0) & (own["status"][0] != "shallow")
+            against += list(tally.observers.index[tally.observers["group"] == group][reversed_.any(1)])
             for measure, (i, name) in product(samples, enumerate(names)):
                 mean = samples[measure][group].contrast(np.eye(len(names))[:, [i]])
                 row = {"test": "mean", "measure": measure, "group": group, "versus": "", "condition": name}
@@ -129,6 +150,8 @@ class Groups(CurveAnalysis):
                 row |= {"left_out": int(np.isnan(pse[0, :, i]).sum())} | ({} if measure == "bias" else {"p": np.nan})
                 if censored and not len(mean.values):
                     row["note"] = "no mean: half or more of the curves never cross"
+                elif human[group] and len(mean.values) == 1:
+                    row["note"] = "no test: one person cannot show how people vary"
                 elif measure == "slope" and (bound := own["slope_is_bound"][0, :, i].sum()):
                     row["note"] = f"{bound} of these slopes may be steeper than the levels can show"
                 rows.append(row)
@@ -147,6 +170,8 @@ class Groups(CurveAnalysis):
             item=item if len(fits["pse"]) > 1 else None,
             items=len(fits["pse"]) - 1,
             neutral=neutral,
+            against_group=against,
+            trials_without_a_level=tally.unplaced,
         )
 
     def _comparisons(
@@ -188,7 +213,11 @@ class Groups(CurveAnalysis):
                 f"people and the {facts['items']} levels of {facts['item']}, by a jackknife over items with "
                 "Satterthwaite's degrees of freedom"
             )
-        fitted = "posterior modes" if self.curves == "bayes" else "maximum-likelihood PSEs and Firth-penalised slopes"
+        fitted = (
+            "posterior modes"
+            if self.curves == "bayes" or self.alternatives
+            else "maximum-likelihood PSEs and Firth-penalised slopes"
+        )
         return (
             f"Group values are means of each observer's {fitted}. Steps were kept, and the PSE of a curve that never "
             f"crosses was treated as censored. Intervals and tests generalise over {sources}; p values were corrected "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -19,6 +19,8 @@ class Permutation(NetworkProbe):
     """Trains again on shuffled labels, for the null distribution of a learner's accuracy against people."""
 
     name: ClassVar[str] = "permutation"
+    costly: ClassVar[bool] = True
+    merge_only: ClassVar[tuple[str, ...]] = ("labels", "batch")
 
     labels: Input[Table] = Field()
     """People's class of each stimulus, as `label` (0 or 1): a `strength` result, or stimuli with that factor."""
@@ -50,8 +52,7 @@ class Permutation(NetworkProbe):
                 f"{name} cannot be trained again. Probe a `finetuned` observer, or a `readout` without "
                 "`cross_validate`."
             )
-        labels = self.known(stimuli["stimulus"].values)
-        stimuli, labels = stimuli.isel(stimulus=~np.isnan(labels)), labels[~np.isnan(labels)]
+        self.known(ids := stimuli["stimulus"].values)
         numbers = np.arange(self.first, self.first + self.shuffles)
         shuffled = network.refit(
             np.array([np.random.default_rng([self.seed, int(i)]).permutation(network.labels) for i in numbers])
@@ -59,10 +60,12 @@ class Permutation(NetworkProbe):
         answers = jastrow.map_batches(
             stimuli, lambda images: {"own": network.answers(images), "null": shuffled(images)}, name, size=self.batch
         )
-        null = ((answers["null"] > 0.5) == labels[:, None]).mean(0)
-        return xr.Dataset(
-            {"accuracy": ((answers["own"] > 0.5) == labels).mean(), "null": ("shuffle", null)}, {"shuffle": numbers}
-        )
+        # The answers themselves are kept, so that new labels need no new training.
+        found = {
+            "answer": ("stimulus", answers["own"] > 0.5),
+            "shuffled_answer": (("stimulus", "shuffle"), answers["null"] > 0.5),
+        }
+        return xr.Dataset(found, {"stimulus": ids, "shuffle": numbers})
 
     def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
         import xarray as xr
@@ -70,25 +73,26 @@ class Permutation(NetworkProbe):
         parts: dict[tuple[str, ...], list[xr.Dataset]] = {}
         for table in (table for table in tables if table.data_vars):
             parts.setdefault(tuple(table["observer"].values), []).append(table)
-        return super().merge(
-            [
-                xr.concat(own, "shuffle", data_vars="minimal", coords="minimal", compat="override")
-                for own in parts.values()
-            ]
-        )
+        joining: dict[str, Any] = {"data_vars": "minimal", "coords": "minimal", "compat": "override"}
+        return super().merge([xr.concat(own, "shuffle", **joining) for own in parts.values()])
 
     def compare(self, table: xr.Dataset) -> xr.Dataset:
-        null = table["null"]
+        labels = table["stimulus"].copy(data=self.known(table["stimulus"].values))
+        own, null = (
+            (table[name] == labels).where(labels.notnull()).mean("stimulus") for name in ("answer", "shuffled_answer")
+        )
         return table.assign(
+            accuracy=own,
+            null=null,
             shuffles=null.count("shuffle"),
             percentile_95=null.quantile(0.95, "shuffle", method="higher").drop_vars("quantile"),
-            p=(1 + (null >= table["accuracy"]).sum("shuffle")) / (1 + null.count("shuffle")),
+            p=(1 + (null >= own).sum("shuffle")) / (1 + null.count("shuffle")),
         )
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import numpy as np
 
-        table = result.drop_dims("shuffle").to_dataframe()
+        table = result.drop_dims(["shuffle", "stimulus"]).to_dataframe()
         figure, axes = jastrow.figure(len(table), 4, (3, 2.2), sharex=True)
         for ax, row in zip(axes, table.itertuples(), strict=True):
             how = "a whole training run each" if row.retrained else "its head refitted on the same frozen features"

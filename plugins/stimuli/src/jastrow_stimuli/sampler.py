@@ -23,6 +23,8 @@ class Sampler:
         self.options, self.batch, self.dtype = options, options.batch, DTYPES[options.precision]
         best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         self.device = torch.device(best if options.device == "auto" else options.device)
+        # By default cuDNN rounds float32 convolutions to 10 bits.
+        torch.backends.cudnn.allow_tf32 = False
         self.pipe = self._load()
         self.xl = isinstance(self.pipe, diffusers.StableDiffusionXLPipeline)
         if (

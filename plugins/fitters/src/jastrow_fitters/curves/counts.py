@@ -80,7 +80,10 @@ class Counts:
     @cached_property
     def separated(self) -> np.ndarray:
         """All no on one side of some level and all yes on the other: no finite slope is the likeliest."""
-        yes, no = (self.n > 0) & (self.share > 1e-6), (self.n > 0) & (self.share < 1 - 1e-6)
+        # Probabilities that are all near 0 or 1 say no more of where they cross than a step does.
+        leaps = self.is_p & ((self.n == 0) | (abs(self.share - 0.5) > 0.48)).all(1)
+        margin = np.where(leaps, 0.02, 1e-6)[:, None]
+        yes, no = (self.n > 0) & (self.share > margin), (self.n > 0) & (self.share < 1 - margin)
 
         def before(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.asarray(np.where(first, self.z, -1).max(1) <= np.where(second, self.z, 2).min(1))
@@ -92,6 +95,8 @@ class Counts:
         lowest, highest = np.where(self.n > 0, self.share, 2).min(1), np.where(self.n > 0, self.share, -1).max(1)
         dof = np.maximum(self.n.sum(1) - 2, 1)
         t = abs(self.trend) * np.sqrt(dof / np.maximum(1 - self.trend**2, 1e-300))
+        # Probabilities carry no sampling noise, so a steady trend in them needs no test.
+        steady = self.is_p & ((self.n[:, 1:] == 0) | (np.diff(self.share) * self.trend[:, None] >= 0)).all(1)
         rules = {
             "empty": self.levels == 0,
             "one-level": self.levels == 1,
@@ -99,7 +104,7 @@ class Counts:
             "never-crosses": (lowest > midpoint) | (highest < midpoint),
             "flat ": abs(self.trend) < 1e-9,
             "step": self.separated,
-            "shallow": t < special.stdtrit(dof, 0.975),
+            "shallow": (t < special.stdtrit(dof, 0.975)) & ~steady,
             "falling": self.trend < 0,
         }
         return np.select(list(rules.values()), [name.strip() for name in rules], "ok").astype(object)
@@ -126,6 +131,8 @@ class Tally:
                 "`by` may not repeat a factor, nor name `x` or observer: each observer has its own curves."
             )
         trials = trials.assign(**{x: jastrow.numbers(trials[x])})
+        for factor in (factor for factor in by if pd.api.types.is_float_dtype(trials[factor])):
+            trials[factor] = trials[factor].map({value: float(f"{value:.12g}") for value in trials[factor].unique()})
         if np.isinf(trials[x]).any():
             raise JastrowError(f"{x!r} holds an infinite level. Correct or filter out those trials.")
         answered = trials["response"].notna()

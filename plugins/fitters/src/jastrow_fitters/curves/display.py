@@ -1,6 +1,6 @@
 """What the report says and shows of fitted curves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from jastrow_fitters.curves.counts import MEANINGS
 from jastrow_fitters.curves.model import SIGMOIDS
 
 if TYPE_CHECKING:
-    from jastrow_fitters.curves.fitters import CurveFitter
+    from jastrow_fitters.curves.fitters import CurveAnalysis, CurveFitter
 
 MOST_PANELS = 24
 TEMPERATURE = (
@@ -27,19 +27,22 @@ def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]
     for status, curves in table.groupby("status"):
         who = "" if status == "ok" else f" Observers: {listing(curves['observer'].unique())}."
         yield jastrow.TextBlock(f"`{status}`, {len(curves)} of {len(table)}: the curve {MEANINGS[str(status)]}.{who}")
-    if len(against := table["observer"][table["against_group"]].unique()):
-        text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
-        yield jastrow.TextBlock(text, strong=True)
-    if lost := jastrow.provenance(fits).get("trials_without_a_level"):
-        yield jastrow.TextBlock(
-            f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.", strong=True
-        )
+    yield from warnings(fitter, fits, table["observer"][table["against_group"]].unique())
     yield _figure(fitter, fits)
     caption = "The fits. `slope` is the change in probability for each unit of x, at the PSE."
     caption += f" {TEMPERATURE}" if table["human"].nunique() > 1 else ""
     caption += " Pooled intervals ignore differences between people; `groups` takes them in." if fitter.pool else ""
     first = ["observer", "group", *fitter.by, "status"]
     yield jastrow.TableBlock("fits", table[first + list(table.columns.drop([*first, "human"]))], caption)
+
+
+def warnings(fitter: "CurveAnalysis", result: xr.Dataset, against: Sequence[str]) -> Iterator[jastrow.Block]:
+    if len(against):
+        text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
+        yield jastrow.TextBlock(text, strong=True)
+    if lost := jastrow.provenance(result).get("trials_without_a_level"):
+        text = f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out."
+        yield jastrow.TextBlock(text, strong=True)
 
 
 def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:

@@ -30,6 +30,22 @@ class CurveAnalysis(Analysis):
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
+    def scores_right_answers(self) -> bool:
+        """Whether its curve allows for guessing."""
+        return False
+
+    def tally(self, responses: xr.Dataset, use_p: bool = True, pool: bool = False) -> Tally:
+        from jastrow_fitters.curves.counts import Tally
+
+        trials = self.trials(responses, [self.x, *self.by])
+        scored = trials.dropna(subset=["correct", "response"]) if "correct" in trials else trials[:0]
+        if len(scored) and (scored["correct"] == scored["response"]).all() and not self.scores_right_answers():
+            raise JastrowError(
+                "These responses are right or wrong, so one half is chance and no threshold. Use `bayes` with "
+                "design = 'forced-choice', or `groups`, and give `alternatives`."
+            )
+        return Tally(trials, self.x, self.by, use_p, pool)
+
     def neutral_level(self, tally: Tally) -> float | None:
         usual = NEUTRAL.get(self.x)
         within = usual is not None and len(tally.x) and tally.x.min() <= usual <= tally.x.max()
@@ -49,9 +65,7 @@ class CurveFitter(CurveAnalysis):
         import numpy as np
         import xarray as xr
 
-        from jastrow_fitters.curves.counts import Tally
-
-        tally = Tally(self.trials(responses, [self.x, *self.by]), self.x, self.by, self.fit_to == "p", self.pool)
+        tally = self.tally(responses, self.fit_to == "p", self.pool)
         counts = tally.counts()
         found = self.estimate(counts)
         if (neutral := self.neutral_level(tally)) is not None:
@@ -152,6 +166,9 @@ class Bayes(CurveFitter):
         if "guess" in self.fixed and self.design != "yes-no":
             raise ValueError("this design decides `guess`; to fix it, set design = 'yes-no'")
         return self
+
+    def scores_right_answers(self) -> bool:
+        return self.design != "equal-asymptotes"
 
     def midpoint(self) -> float:
         """The height that a curve must cross to have a PSE."""

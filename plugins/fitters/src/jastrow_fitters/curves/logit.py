@@ -79,7 +79,10 @@ def floor(counts: Counts, pse: np.ndarray, beta: np.ndarray, confidence: float) 
     scatter = (counts.squares - 2 * p * counts.k + counts.n * p**2).sum(1) / np.maximum(
         (counts.n * p * (1 - p)).sum(1), 1e-12
     )
-    quasi = scatter.clip(0) * (dof + 2) / dof.clip(1) * stdtrit(dof.clip(1), (1 + confidence) / 2) ** 2
+    # Several images a level are usually the same items at every level, so they count as fully correlated.
+    each = counts.n.sum(1) / counts.levels
+    inflation, dof = np.where(each >= 2, counts.levels, (dof + 2) / dof.clip(1)), np.where(each >= 2, each - 1, dof)
+    quasi = scatter.clip(0) * inflation * stdtrit(dof.clip(1), (1 + confidence) / 2) ** 2
     return np.asarray(peak - np.where(counts.is_p & (dof > 0) & ~np.isnan(beta), quasi, chdtri(1, 1 - confidence)) / 2)
 
 

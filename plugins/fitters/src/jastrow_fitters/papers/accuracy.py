@@ -49,6 +49,10 @@ class Accuracy(Analysis):
             target=trials["stimulus"].where(own, trials.get("match", "")),
             shown=np.where(own, "", trials.get("set", "controls")),
         )
+        if "set" in trials and trials["set"][own].dropna().loc[lambda sets: sets != ""].nunique() > 1:
+            raise JastrowError(
+                "Several sets of stimuli have the labelled ids. Give controls their own ids and a `match`."
+            )
         if not own.any():
             raise JastrowError("No network answered a stimulus that has a label. Give both the same stimuli.")
         for name in set(self.brain_score) - set(trials["observer"]):

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 
 def signed(trials: pd.DataFrame) -> pd.Series:
-    """Settings, positive where they go the illusion's way: by the stimulus's `direction`, and against it on odd
-    bars."""
-    return trials["response"] * trials.get("direction", 1) * (1 - 2 * (trials.get("bar", 0) % 2))
+    """Settings, positive in the illusion's direction: the stimulus's `direction` on the first bar, then alternating."""
+    if "bar" not in trials:
+        return trials["response"] * trials.get("direction", 1)
+    bars = trials["response"] * 0 + jastrow.numbers(trials["bar"])
+    bars -= bars.groupby(trials["group"]).transform("min")
+    return trials["response"] * trials.get("direction", 1) * (1 - 2 * (bars % 2))
 
 
 class Strength(Analysis):
@@ -51,7 +54,7 @@ class Strength(Analysis):
         table = table.assign(minimum=each["absolute"].min(), maximum=each["absolute"].max(), people=each.size())
         table["level"] = np.ceil(table["absolute"] / self.step - 1e-9).clip(1, self.levels).astype(int)
         table["label"] = (table["absolute"] > self.threshold + 1e-9).astype(int)
-        if "published_level" in trials and trials["published_level"].notna().all():
+        if published := bool("published_level" in trials and trials["published_level"].notna().all()):
             table["level"] = trials.groupby("stimulus")["published_level"].first().astype(int)
             table["label"] = (table["level"] * self.step > self.threshold + 1e-9).astype(int)
         elif "published_level" in trials and trials["published_level"].notna().any():
@@ -61,7 +64,7 @@ class Strength(Analysis):
         factors = trials.groupby("stimulus")[[name for name in self.by if name not in table]].first()
         units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), self.unit)
         result = jastrow.table(factors.join(table).reset_index(), "stimulus", units).set_coords(list(factors))
-        return self.stamp(result, published="published_level" in trials)
+        return self.stamp(result, published=published)
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         table = result.to_dataframe().reset_index().dropna(axis=1, how="all")

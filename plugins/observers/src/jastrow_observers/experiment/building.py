@@ -41,6 +41,9 @@ TEXTS = {
     "done": "Done",
     "saving": "Saving your answers. Please keep this page open...",
     "finish": "Finish",
+    "refused": "Your answers cannot be saved, because the study has changed. Please tell the researcher.",
+    "resume": "Someone has begun this study in this browser. If that was you, continue.",
+    "afresh": "Start as a new participant",
 }
 INSTRUCTIONS = {
     "choice": "A picture will appear briefly. Then say what it showed, as quickly and accurately as you can: "

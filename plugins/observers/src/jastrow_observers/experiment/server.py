@@ -5,8 +5,10 @@ import json
 import socket
 import sys
 import threading
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import uvicorn
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -57,26 +59,44 @@ class Message(BaseModel):
     records: list[Record]
 
 
+@dataclass
+class Rules:
+    """What a record of one experiment may hold."""
+
+    settings: dict[str, Any]
+    images: dict[str, list[str]]
+    """Each image's stimulus id and hash."""
+
+    def allow(self, record: Record) -> bool:
+        settings = self.settings
+        steps = len(self.images) * settings["repeats"] + sum(
+            settings[key] for key in ("practice", "catch_trials", "blocks")
+        )
+        adjusts = settings["task"] == "adjustment" and record.image is not None
+        bars = len(record.response) if isinstance(record.response, list) else None
+        return (
+            record.step < steps + 10
+            and (record.image is None or record.image in self.images)
+            and bars == (settings["bars"] if adjusts else None)
+            and (record.answers is None or record.answers.keys() == settings["questions"].keys())
+        )
+
+
+@lru_cache(maxsize=1)
+def _rules(folder: Path, _built: int) -> Rules:
+    """Read again when the experiment is rebuilt under a running server."""
+    with database.connect(folder / database.FILE) as connection:
+        images = {image: rest for image, *rest in connection.execute("SELECT image, stimulus, image_hash FROM stimuli")}
+    return Rules(json.loads((folder / "public" / "settings.json").read_text("utf-8")), images)
+
+
 def application(folder: Path) -> Starlette:
     path, writing = folder / database.FILE, threading.Lock()
     if not (path.exists() and (folder / "public" / "settings.json").exists()):
         raise JastrowError(f"{folder} is not an experiment. Make one with `jastrow experiment build`.")
-    settings = json.loads((folder / "public" / "settings.json").read_text("utf-8"))
-    with database.connect(path) as connection:
-        images = {image: rest for image, *rest in connection.execute("SELECT image, stimulus, image_hash FROM stimuli")}
-    most_steps = (
-        len(images) * settings["repeats"] + settings["practice"] + settings["catch_trials"] + settings["blocks"] + 10
-    )
 
-    def fits(record: Record) -> bool:
-        adjusts = settings["task"] == "adjustment" and record.image is not None
-        bars = len(record.response) if isinstance(record.response, list) else None
-        return (
-            record.step < most_steps
-            and (record.image is None or record.image in images)
-            and bars == (settings["bars"] if adjusts else None)
-            and (record.answers is None or record.answers.keys() == settings["questions"].keys())
-        )
+    def current() -> Rules:
+        return _rules(folder, (folder / "public" / "settings.json").stat().st_mtime_ns)
 
     def store(message: Message) -> int:
         """Returns the session's place in the order of arrival, which counterbalances the sides."""
@@ -95,11 +115,17 @@ def application(folder: Path) -> Starlette:
                     **record.model_dump(exclude_none=True),
                     "response": record.response,
                 }
-                whole |= {"allowed": settings["catch_errors"]} if record.kind == "catch" else {}
+                whole |= {"allowed": current().settings["catch_errors"]} if record.kind == "catch" else {}
                 connection.execute(
                     "INSERT OR IGNORE INTO records (session, step, kind, stimulus, image_hash, record) VALUES (?, ?, "
                     "?, ?, ?, ?)",
-                    [session, record.step, record.kind, *images.get(record.image, (None, None)), json.dumps(whole)],
+                    [
+                        session,
+                        record.step,
+                        record.kind,
+                        *current().images.get(record.image or "", (None, None)),
+                        json.dumps(whole),
+                    ],
                 )
         return int(number)
 
@@ -115,7 +141,7 @@ def application(folder: Path) -> Starlette:
             message = Message.model_validate_json(body)
         except (ValidationError, ClientDisconnect):
             return JSONResponse({"error": "These are not records."}, 400)
-        if not all(map(fits, message.records)):
+        if not all(map(current().allow, message.records)):
             return JSONResponse({"error": "These records are not from this experiment."}, 400)
         try:
             return JSONResponse({"number": await run_in_threadpool(store, message)})
@@ -123,6 +149,7 @@ def application(folder: Path) -> Starlette:
             print(f"Error: {error}", file=sys.stderr)
             return JSONResponse({"error": "Not stored. Send it again."}, 503)
 
+    current()
     return Starlette(
         routes=[
             Route("/records", receive, methods=["POST"]),

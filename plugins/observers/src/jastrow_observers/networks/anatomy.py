@@ -1,6 +1,7 @@
 """What one trial pass reveals about a module: its layers, and a faster copy that gives the same answers."""
 
 import copy
+import re
 from collections import Counter, OrderedDict
 from functools import cached_property, partial
 from typing import Any
@@ -91,6 +92,15 @@ class Anatomy:
             name for name in maps if "Pool" not in type(parts[name]).__name__ or "Max" in type(parts[name]).__name__
         ]
         return last[-1] if last and self.order[last[-1]] >= self.order[stages[-1]] else stages[-1]
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def last_operation(self) -> str:
+        """What the output comes from, reshaping aside, such as "Sigmoid", "Softmax" or "Addmm"."""
+        node = tensor_of(self.module(self.sample.clone().requires_grad_())).grad_fn
+        while node and re.match("(Unsafe)?View|Reshape|Squeeze|Unsqueeze|Clone|Select|ToCopy", node.name()):
+            node = node.next_functions[0][0]
+        return node.name().partition("Backward")[0] if node else ""
 
     @cached_property
     @torch.inference_mode(False)

@@ -79,12 +79,12 @@ class Classifier(ModelObserver):
             if not built.classifies or sample[0].squeeze().ndim > 1:
                 raise JastrowError(f"{name} has no classifier head. Use `readout` to train one on it.")
             self.accept(name, network, sample.numel())
-            # A model that ends in a softmax would otherwise get a second one.
-            normalised = sample.numel() > 1 and sample.min() >= 0 and abs(sample.sum() - 1) < 1e-4
-            if sample.numel() == 1 and isinstance(list(network.module.modules())[-1], torch.nn.Sigmoid):
+            # A user's model that ends in a softmax or a sigmoid would otherwise get a second one.
+            ending = network.anatomy.last_operation() if self.source(model).library in ("module", "file", "own") else ""
+            if ending == "Sigmoid" and sample.numel() == 1:
                 every = network.but(head=lambda output: logits(output.logit(1e-7)))
             else:
-                every = network.but(head=log_probabilities if normalised else logits)
+                every = network.but(head=log_probabilities if ending in ("Softmax", "Sigmoid") else logits)
             yield (
                 name,
                 every,

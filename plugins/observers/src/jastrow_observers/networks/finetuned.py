@@ -68,7 +68,7 @@ class Finetuned(NetworkLearner):
         for name, model in self._names():
             trainee = Trainee(self, model, lesson)
             history = trainee.learn(name, train, lesson.targets[train], validation)
-            table = lesson.summary(name, trainee.read(held, name), held, self)
+            table = lesson.summary(name, trainee.read(held, name), held)
             for curve in CURVES:
                 table[curve] = (("observer", "epoch"), [[epoch.get(curve, np.nan) for epoch in history]])
             key = variable_of(name)

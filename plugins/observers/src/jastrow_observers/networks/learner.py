@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -22,6 +22,8 @@ def variable_of(observer: str) -> str:
 
 
 class NetworkLearner(ModelObserver, jastrow.Learner):
+    answers_only: ClassVar[tuple[str, ...]] = (*ModelObserver.answers_only, "score_by", "learned_at")
+
     choose: Literal["sample", "best"] = "best"
     """Draw each response with probability `p`, or give the likelier one."""
     positive: Many[Word] = ()
@@ -45,11 +47,12 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
             raise jastrow.JastrowError(f"`trained` holds no weights for {name}. Train with the same options.")
         row = trained.sel(observer=name)
         values = {str(key): row[key].item() for key in row.data_vars if row[key].ndim == 0}
-        return values | {"weights": trained[variable_of(name)].values}
+        return values | {"learned": values["score"] >= self.learned_at, "weights": trained[variable_of(name)].values}
 
     def report_training(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         table = result[[key for key in result.data_vars if result[key].dims == ("observer",)]].to_dataframe()
-        if len(failed := table.index[~table["learned"].astype(bool)]):
+        table.insert(2, "learned", table["score"] >= self.learned_at)
+        if len(failed := table.index[~table["learned"]]):
             names = ", ".join(failed) if len(failed) < 3 else f"{len(failed)} of the {len(table)} observers"
             yield jastrow.TextBlock(
                 f"{names} scored under {self.learned_at:.0%} on held-out images, and so did not learn the task. "
@@ -62,6 +65,9 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
         else:
             table = table.drop(columns="error")
         yield jastrow.TableBlock("held-out", table.drop(columns="criterion").reset_index(), caption)
-        if "accuracy_at" in result:
-            levels = result["accuracy_at"].to_series().unstack().add_prefix(f"{self.score_by} ")
+        if self.score_by:
+            factors, right = jastrow.factors(self.training), result["right"].to_series().unstack("observer")
+            if self.score_by not in factors:
+                raise jastrow.unknown("factor of the training stimuli", self.score_by, factors.columns)
+            levels = right.groupby(factors[self.score_by]).mean().T.add_prefix(f"{self.score_by} ")
             yield jastrow.TableBlock("held-out-by", levels.reset_index(), f"Held-out accuracy by {self.score_by}.")

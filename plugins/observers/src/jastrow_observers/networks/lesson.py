@@ -35,7 +35,9 @@ class Lesson:
         """One of SPLITS for each image. A random split is 3:1 within each class."""
         factor = factor or ("split" if "split" in self.factors else "random")
         units = self.factors.index.to_series() if factor == "random" else self.column(factor).map(jastrow.canonical)
-        if not set(units) <= set(SPLITS):
+        if strays := sorted(set(units) - set(SPLITS)):
+            if factor == "split" or (factor != "random" and set(units) & set(SPLITS)):
+                raise JastrowError(f"{factor!r} has the value {strays[0]!r}. Use only train, validation and test.")
             strata = self.targets > 0 if self.classes and factor == "random" else np.zeros(len(units))
             held: set[str] = set()
             for _, members in units.groupby(strata):
@@ -59,9 +61,7 @@ class Lesson:
             return float(np.mean((readings > 0) == (truth > 0)))
         return float(1 - np.mean((readings - truth) ** 2) / truth.var()) if truth.var() else np.nan
 
-    def summary(
-        self, name: str, readings: np.ndarray, rows: np.ndarray, learner: "NetworkLearner", **more: Any
-    ) -> xr.Dataset:
+    def summary(self, name: str, readings: np.ndarray, rows: np.ndarray, **more: Any) -> xr.Dataset:
         """One observer's entry in the training table, from its readings of the held-out `rows`."""
         score, truth = self.score(readings, rows), self.targets[rows]
         values = {
@@ -69,17 +69,15 @@ class Lesson:
             "score": score,
             "chance": max(np.mean(truth > 0), np.mean(truth <= 0)) if self.classes else 0.0,
             "error": max(float(np.sqrt(np.mean((readings - truth) ** 2))), 1e-6),
-            "learned": score >= learner.learned_at,
             "held_out": len(rows),
             "criterion": self.criterion,
             **more,
         }
         table = xr.Dataset({key: ("observer", [value]) for key, value in values.items()}, {"observer": [name]})
-        if learner.score_by:
-            levels = self.column(learner.score_by).to_numpy()[rows]
-            right = pd.Series((readings > 0) == (truth > 0)).groupby(levels).mean()
-            table["accuracy_at"] = xr.DataArray([right], {"observer": [name], "scored": right.index.to_numpy()})
-        return table
+        right = ((readings > 0) == (truth > 0)).astype(np.float32)
+        return table.assign(
+            right=xr.DataArray([right], {"observer": [name], "held": self.factors.index[rows].to_numpy(object)})
+        )
 
 
 def lesson_of(learner: "NetworkLearner", stimuli: xr.Dataset, target: str) -> Lesson:

@@ -48,10 +48,15 @@ def build(source: Source, weights: str, seed: int) -> Model:
 
 
 def _randomise(module: nn.Module, is_trained: bool) -> None:
+    if is_trained:
+        # Some parameters, such as position embeddings, belong to no layer that could reset them.
+        for parameter in module.parameters():
+            nn.init.normal_(parameter, std=0.02)
     for part in module.modules():
         # timm starts each residual branch at zero, which would leave an untrained network with no depth.
-        if (is_trained or isinstance(part, nn.BatchNorm2d)) and hasattr(part, "reset_parameters"):
-            part.reset_parameters()  # type: ignore[operator]
+        reset = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
+        if reset and (is_trained or isinstance(part, nn.BatchNorm2d)):
+            reset()
 
 
 def _of_timm(module: Any, name: str) -> Model:

@@ -135,7 +135,7 @@ class Readout(NetworkLearner):
                     weights.append(Ridge(x[rows]).solve(lesson.targets[rows, None])[:, 0])
                     readings[~rows] = read(x[~rows], weights[-1])
                 held, key = np.flatnonzero(~np.isnan(readings)), variable_of(head.name)
-                table = lesson.summary(head.name, readings[held], held, self, features=x.shape[1])
+                table = lesson.summary(head.name, readings[held], held, features=x.shape[1])
                 tables.append(table.assign({key: ((f"fold_{key}", f"feature_{key}"), np.array(weights))}))
         return self.stamp(jastrow.stack(tables))
 

@@ -32,6 +32,13 @@ class Trainee:
         # A number is learned in units of its spread, whatever its own scale.
         self.scale = 1.0 if lesson.classes else float(lesson.targets.std())
         own = last_linear(self.module) if self.built.classifies and not recipe.layer else None
+        if own and recipe.source(model).library in ("module", "file", "own"):
+            ending = recipe.wrap(self.built).anatomy.last_operation()
+            if ending not in ("Addmm", "Mm"):
+                raise JastrowError(
+                    f"This model ends in {ending or 'something'} after its last linear layer. Remove that, or set "
+                    "`layer`."
+                )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             if own:

@@ -150,15 +150,16 @@ def fingerprint(source: Source, weights: str) -> list[str]:
 def _hash_module(module: Any) -> str:
     from safetensors.torch import save
 
-    digest = hashlib.sha256(repr(module).encode())
-    for part in module.modules():
-        code = inspect.unwrap(type(part).forward).__code__
-        constants = [constant for constant in code.co_consts if not inspect.iscode(constant)]
-        settings = {
-            key: value
-            for key, value in vars(part).items()
-            if isinstance(value, int | float | str) and key != "training"
-        }
-        digest.update(code.co_code + repr((constants, code.co_names, settings)).encode())
-    digest.update(save({key: value.detach().cpu().contiguous().clone() for key, value in module.state_dict().items()}))
+    digest, tensors = hashlib.sha256(repr(module).encode()), dict(module.state_dict(), **dict(module.named_buffers()))
+    for name, part in module.named_modules():
+        methods = [inspect.unwrap(member) for member in vars(type(part)).values() if inspect.isfunction(member)]
+        for code in (method.__code__ for method in methods if inspect.isfunction(method)):
+            constants = [c for c in code.co_consts if not inspect.iscode(c) and not isinstance(c, frozenset)]
+            digest.update(code.co_code + repr((constants, code.co_names)).encode())
+        attributes = {key: value for key, value in vars(part).items() if key != "training" and key[0] != "_"}
+        digest.update(
+            repr({k: v for k, v in attributes.items() if isinstance(v, int | float | str | list | tuple)}).encode()
+        )
+        tensors |= {f"{name}/{key}": value for key, value in attributes.items() if hasattr(value, "detach")}
+    digest.update(save({key: value.detach().cpu().contiguous().clone() for key, value in tensors.items()}))
     return digest.hexdigest()

@@ -133,12 +133,12 @@ def _rows(value: Any, response: str, top: bool = True) -> Iterator[dict[str, Any
         lists = {key: item for key, item in flat.items() if isinstance(item, list) and item}
         single = {key: item for key, item in flat.items() if not isinstance(item, list)}
         vector = next((item for key, item in lists.items() if key.casefold() == response), None)
-        nested = [item for item in lists.values() if isinstance(item[0], dict | list)]
+        nested = {key: item for key, item in lists.items() if isinstance(item[0], dict | list)}
         if top and vector:
             vectors = {key: item for key, item in lists.items() if len(item) == len(vector)}
             yield from (single | dict(zip(vectors, row, strict=True)) for row in zip(*vectors.values(), strict=True))
         elif nested and response not in map(str.casefold, single):
-            yield from (single | row for row in _rows(nested, response))
+            yield from (single | {"@list": key} | row for key, item in nested.items() for row in _rows(item, response))
         else:
             yield dict.fromkeys(lists) | single
 
@@ -147,13 +147,21 @@ def _records(values: Any, columns: Sequence[str], source: str, decimal: str | No
     # Records of one file differ in their keys, so each set of keys is matched on its own.
     layouts: dict[tuple[str, ...], list[str | None]] = {}
     cells: list[list[str]] = [[] for _ in columns]
+    lists: dict[str, None] = {}
     for row in (row for value in values for row in _rows(value, columns[0].casefold())):
         if (keys := tuple(row)) not in layouts:
             present = [column for column in columns if jastrow.find_header([keys], [column])[1]]
             places = jastrow.find_columns(keys, present, source)
             layouts[keys] = [keys[places[column]] if column in places else None for column in columns]
+        if layouts[keys][0] and "@list" in row:
+            lists[row["@list"]] = None
         for column_cells, key in zip(cells, layouts[keys], strict=True):
             column_cells.append(_text(row[key], decimal) if key else "")
+    if len(lists) > 1 and "@list" not in columns:
+        raise JastrowError(
+            f"{source} has trials in several lists: {', '.join(list(lists)[:8])}. Choose with where = '@list=NAME', "
+            "or keep @list as a factor or as the participant."
+        )
     absent = [column for i, column in enumerate(columns) if not any(layout[i] for layout in layouts.values())]
     jastrow.find_columns(list(dict.fromkeys(key for keys in layouts for key in keys)), absent, source)
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), range(1, len(cells[0]) + 1), dtype=object)

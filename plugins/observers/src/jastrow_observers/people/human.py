@@ -22,7 +22,8 @@ ROLES = ("participant", "stimulus", "group")
 class Human(jastrow.Observer):
     """People's trials, from CSV, TSV, JSON, xlsx or MATLAB files, or from `jastrow experiment`.
 
-    Only the columns that you name are kept. In place of a column, @file is the file's name and @path its path.
+    Only the columns that you name are kept. In place of a column, @file is the file's name, @path its path, and
+    @list the name of the JSON or MATLAB list that holds the trial.
     """
 
     name: ClassVar[str] = "human"
@@ -54,10 +55,12 @@ class Human(jastrow.Observer):
     """The column with each participant's group."""
     label: str = "people"
     """The group's name, where no column has it."""
+    prefix: str = ""
+    """Put before each participant's name, where two steps use the same ids for different people."""
     task: Literal["choice", "adjustment"] = "choice"
     """An adjustment's answer is a number."""
     swap: Pairs[Many[Word]] = {}
-    """COLUMN=VALUE, or participant=ID: for these rows `positive` and `negative` change places."""
+    """COLUMN=VALUE, or participant=ID: for rows that meet all of these, `positive` and `negative` change places."""
     positive_column: str | None = None
     """A column that holds, for each trial, the answer that counts as 1."""
     truth: str | None = None
@@ -109,8 +112,13 @@ class Human(jastrow.Observer):
             "excluded",
             "trial",
             "human",
+            *("reading", "mass", "shown"),
         }:
             raise ValueError(f"a factor cannot be called {name!r}; use the option of that name, or choose another")
+        if self.previous and not self.where:
+            raise ValueError("`previous` needs `where`, to tell the response rows from those before them")
+        if self.swap and self.truth:
+            raise ValueError("`swap` has no meaning with `truth`, which already holds each trial's right key")
         if (self.k is None) != (self.n is None):
             raise ValueError("counts need both `k` and `n`")
         if sum(map(bool, (self.positive, self.positive_column, self.truth, self.k, self.task == "adjustment"))) > 1:
@@ -174,7 +182,7 @@ class Human(jastrow.Observer):
             rules[f"slower than {self.rt_max:g} s"] = frame["rt"] > self.rt_max
         for reason, applies in rules.items():
             reasons[np.asarray(applies) & (reasons == "")] = reason
-        return frame.assign(excluded=reasons, human=True)
+        return frame.assign(excluded=reasons, human=True, observer=self.prefix + frame["observer"])
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import pandas as pd

@@ -49,9 +49,8 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
         map(jastrow.canonical, human.positive + human.negative)
     )
     answered = ~_each(values[answer], lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
-    rows = pd.Series(jastrow.select(cells, human.where))
+    rows = pd.Series(jastrow.select(cells, human.where, spell))
     if human.previous:
-        rows &= answered | bool(human.where)
         _carry(values, list(human.previous), rows, cells["@path"])
     # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
     if levels := [name for name in (*human.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
@@ -95,7 +94,12 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
             f"Participant {mixed.iloc[0]!r} is in two groups. For a condition within people, use `factor`."
         )
     for name in human.factor:
-        column = values[name].where(~values[name].isin(human.missing), "").rename(columns[name])
+        # A code such as 0 for no answer may well be a real level.
+        column = (
+            values[name]
+            .mask(values[name].isin([text for text in human.missing if text.isalpha()]), "")
+            .rename(columns[name])
+        )
         frame[name] = jastrow.typed(_one_spelling(human, column), human.decimal, ids=name not in human.pattern)
     if human.stimulus:
         frame["stimulus"] = _stimulus_ids(values["stimulus"], stimuli)
@@ -110,7 +114,7 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
             raise JastrowError(
                 f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match."
             )
-    swapped = jastrow.select(cells.assign(participant=frame["observer"]), human.swap) if human.swap else False
+    swapped = jastrow.select(cells.assign(participant=frame["observer"]), human.swap, spell) if human.swap else False
     if human.k:
         k, n = numbers("k"), numbers("n")
         return frame.assign(k=np.where(swapped, n - k, k), n=n)
@@ -118,6 +122,10 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
         return frame.assign(response=numbers("response") * np.where(swapped, -1, 1))
     said = _each(values["response"], spell)
     if human.truth:
+        if (values["truth"] == "").any():
+            raise JastrowError(
+                f"{place(values['truth'] == '')}: {human.truth!r} is empty. Leave such rows out with `where`."
+            )
         right = (said == _each(values["truth"], spell)) & answered
         if not right.any():
             raise JastrowError(
@@ -208,6 +216,8 @@ def _choices(
             f"{listing or 'nothing'}."
         )
     others = [answer for answer in given.index if answer not in positive | negative]
+    if not negative and not others and (said[~answered].str.casefold() == "na").any():
+        raise JastrowError("Is 'na' the other answer, or no answer? List it in `negative`, or name the real one there.")
     # With no `negative` named, the commonest other answer is taken for it.
     if strays := others if negative or (human.positive_column and len(positive) > 1) else others[1:]:
         raise JastrowError(

@@ -12,14 +12,17 @@ class Store {
     const id = (link[settings.id_parameter] || "").replace(/[\x00-\x1f]/g, "").trim().slice(0, 100);
     this.key = JSON.stringify(["jastrow", settings.id, id, window.jatos?.studyResultId]);
     this.state = JSON.parse(localStorage.getItem(this.key));
-    // Once someone with no id has finished, the next person at this browser starts afresh.
-    if (!this.state || (!id && !window.jatos && this.state.finished)) {
-      this.state = { secret: randomHex(16), participant: id || `anonymous-${randomHex(4)}`, step: 0, unsent: [] };
-      this.keep({});
-    }
+    // With no id, whoever opens the page next may be another person.
+    this.mayBeShared = !id && !window.jatos;
+    if (!this.state || (this.mayBeShared && this.state.finished)) this.begin(id);
     // Two tabs would overwrite each other's place, so the older one stops.
     addEventListener("storage", (event) => event.key === this.key && location.replace("about:blank"));
     this.sending = Promise.resolve();
+  }
+
+  begin(id) {
+    this.state = { secret: randomHex(16), participant: id || `anonymous-${randomHex(4)}`, step: 0, unsent: [] };
+    this.keep({});
   }
 
   keep(changes) {
@@ -55,6 +58,8 @@ class Store {
       body: JSON.stringify({ secret: this.state.secret, participant: this.state.participant, records }),
       signal: AbortSignal.timeout?.(10000),
     });
+    // Sending it again could never help, so the participant must not go on.
+    if (response.status === 400) document.body.replaceChildren(this.settings.texts.refused);
     if (!response.ok) throw new Error(response.statusText);
     return (await response.json()).number;
   }

@@ -83,6 +83,13 @@ async function main() {
   const pictures = await loadPictures(settings.images).catch(() => null);
   if (!pictures) return document.body.replaceChildren(element("p", {}, settings.texts.load_failed));
 
+  if (store.mayBeShared && store.state.step > 0) {
+    const afresh = await until((done) => {
+      const buttons = [["next", false], ["afresh", true]].map(([id, value]) => element("button", { id, onclick: () => done(value) }, settings.texts[id]));
+      document.body.replaceChildren(element("div", { class: "jspsych-content" }, element("p", {}, settings.texts.resume), ...buttons));
+    });
+    if (afresh) await store.flush().then(() => store.begin());
+  }
   document.body.replaceChildren();
   const jsPsych = initJsPsych();
   const steps = plan(jsPsych, settings, new Screens(settings, store, pictures), store);
