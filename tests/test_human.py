@@ -84,6 +84,7 @@ def test_a_participant_in_the_file_name_joins_runs():
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.upper(),
+        CLEAN.replace("1.5,j", "\uff11.\uff15,\uff4a"),
         CLEAN.replace("\n", ",,\n\n,,,,\n"),
         "My study, 3 March\n\n" + CLEAN + "END OF FILE\n",
         CLEAN.replace("\nNA,-", "\nid,level,key,rt,email\nNA,\u2212"),
@@ -139,6 +140,7 @@ def test_a_matlab_struct_and_matrix(tmp_path):
         (CLEAN + ",1,j,1,x\n", {}, "'id' is empty"),
         (CLEAN.replace("a@b.c", '"a', 1), {}, "never closed"),
         (CLEAN, {"pattern": "level=(1)"}, "does not fit '0.5'"),
+        (CLEAN.replace("a@b.c", "a@b.c.", 1), {"where": "email=a@b.c"}, "which the filter would drop"),
         ("", {}, "is empty"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,8 @@ _SWAP = str.maketrans(".,", ",.")
 
 def canonical(value: Any) -> str:
     """One spelling for values that mean the same: `1`, `1.0` and `1,0`; `Yes` and ` yes`. `007` is not `7`."""
-    text = str(value).strip().casefold()
-    number = text.translate(_SIGNS).replace(",", ".")
+    text = normalize("NFKC", str(value)).translate(_SIGNS).strip().casefold()
+    number = text.replace(",", ".")
     if _PLAIN.fullmatch(number) and not _ID.fullmatch(text):
         return f"{float(number) + 0.0:.15g}"
     return text
@@ -39,6 +40,12 @@ def select(
         wanted = {spell(value): value for value in values}
         for value in sorted(wanted.keys() - set(spelt)):
             raise unknown(f"row with {column} =", wanted[value], seen)
+        for near in (
+            text for text in spelt if text not in wanted and text.strip("'\"").rstrip(".,;:") in wanted.keys() - {""}
+        ):
+            raise JastrowError(
+                f"{column!r} also has {near!r}, which the filter would drop. Correct it, or list it too."
+            )
         keep &= np.isin(spelt, list(wanted))[codes]
     if where and not keep.any():
         raise JastrowError(f"No row meets all of {dict(where)} at once. Loosen the filter.")
@@ -57,7 +64,7 @@ def _parse(texts: list[str], decimal: str) -> list[float | None]:
 def _numbers(cells: pd.Series, decimal: str | None) -> np.ndarray | str:
     """The cells as numbers, or else the first cell that is not one."""
     codes, seen = pd.factorize(cells, use_na_sentinel=False)
-    texts = [str(cell).strip().translate(_SIGNS) for cell in seen]
+    texts = [normalize("NFKC", str(cell).translate(_SIGNS)).strip() for cell in seen]
     dotted = [text for text in texts if "." in text]
     # 987 beside 1.234 looks like thousands, unless some other cell shows that the point is decimal.
     thousands = dotted and all(_GROUPED.fullmatch(text.translate(_SWAP)) for text in dotted)
@@ -110,7 +117,7 @@ def match_names(cells: pd.Series, known: Sequence[str], what: str, aliases: Sequ
     """
 
     def forms(name: str) -> list[str]:
-        parts = name.replace("\\", "/").casefold().split("/")
+        parts = normalize("NFC", name).replace("\\", "/").casefold().split("/")
         return ["/".join(parts[i:]) for i in range(len(parts))]
 
     def bare(name: str) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -51,7 +52,7 @@ def read_delimited(
     The header is the row that names the columns, and the separator the one that reveals it.
     """
     try:
-        text = path.read_text(encoding)
+        text = normalize("NFC", path.read_text(encoding))
     except (UnicodeError, LookupError) as error:
         raise JastrowError(
             f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, or set "

@@ -92,7 +92,7 @@ def _toml(path: Path) -> dict[str, Any]:
         raise JastrowError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise JastrowError(
-            f'{path} is not valid TOML: {error}. Put text in straight "quotes", write paths with /, '
+            f'{path} is not valid TOML: {error}. Use plain spaces, put text in straight "quotes", write paths with /, '
             "decimals with a point, and true or false in lower case."
         ) from None
 

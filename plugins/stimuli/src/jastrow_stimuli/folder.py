@@ -87,7 +87,12 @@ class Folder(jastrow.Stimulus):
     def _from_table(self, names: list[str]) -> pd.DataFrame:
         path = Path(str(self.table))
         table = jastrow.read_delimited(path, [self.file_column], others=True, encoding=self.encoding)
+        if table.empty:
+            raise JastrowError(f"{path.name} lists no images. Add a row for each.")
         listed = table.pop(self.file_column)
+        table = table.rename(
+            columns=lambda name: name.lower() if name.lower() in ("stimulus", "match", "label", "split") else name
+        )
         places = jastrow.match_names(listed, names, f"image in {Path(self.path).name}")
         if (places < 0).any():
             raise JastrowError(f"{path.name}, line {listed.index[places < 0][0]}: the file name is empty. Fill it in.")

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def is_json(path: Path) -> bool:
 
 def _text(value: Any, decimal: str | None) -> str:
     if isinstance(value, str):
-        return value.strip()
+        return normalize("NFC", value.strip())
     if value is None or value != value:
         return ""
     return (
