@@ -80,6 +80,12 @@ def test_weights_that_cannot_be_downloaded(study):
     assert "Could not download the weights of resnet18.a1_in1k" in error and not (study / "r.nc").exists()
 
 
+def test_the_starter_study_runs(images):
+    cli("init", cwd=images.parent)
+    results = jastrow.run(images.parent / "study.toml", changes={"networks.model": f"{ROOT}/tests/tiny.py:imagenet"})
+    assert set(results) == {"stimuli.morphs", "observers.networks", "fits.curves", "fits.groups", "probes.attention"}
+
+
 def test_init_never_overwrites(tmp_path):
     cli("init", "duck-rabbit", cwd=tmp_path)
     assert "lerp-diffusion" in (tmp_path / "duck-rabbit.toml").read_text()

@@ -42,6 +42,11 @@ def test_without_items_the_tests_are_the_textbook_ones():
     )
     assert difference["p_equivalent"] == pytest.approx(ttost_ind(b[0], a[0], -0.03, 0.03, "unequal")[0], rel=1e-5)
     assert rows(result, "paired")["p"].iloc[1] == pytest.approx(stats.ttest_rel(b[1], b[0]).pvalue, rel=1e-5)
+    change = (b[1] - b[0]).mean() - (a[1] - a[0]).mean()
+    assert rows(result, "group by condition")["estimate"].item() == pytest.approx(change)
+    pooled = Groups(x="alpha", item="none")
+    assert "differ in dose" in next(iter(pooled.report(pooled.fit(data)))).text
+    assert len(list(Groups(x="alpha", by="dose").report(result))) > 5
     interaction = stats.ttest_ind(b[1] - b[0], a[1] - a[0], equal_var=False).pvalue
     assert rows(result, "group by condition")["p"].item() == pytest.approx(interaction, rel=1e-5)
 
@@ -88,7 +93,7 @@ def test_curves_that_never_cross_are_censored_not_dropped():
 
 
 def test_several_images_a_level_need_an_item():
-    with pytest.raises(JastrowError, match="Name the factor"):
+    with pytest.raises(JastrowError, match="which differ in face"):
         Groups(x="alpha").fit(Simulated(item="face").observe())
 
 

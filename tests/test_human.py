@@ -165,6 +165,13 @@ def test_another_encoding_is_named_and_then_read(tmp_path):
     assert_clean(read(tmp_path / "t.csv", encoding="utf-16"))
 
 
+def test_two_files_of_one_person_are_not_taken_for_two_people(tmp_path):
+    for condition in "ab":
+        (tmp_path / f"{condition}.csv").write_text(f"Participant,response,condition\nann,1,{condition}\n")
+    with pytest.raises(JastrowError, match="not one for each person"):
+        Human(files=tmp_path / "*.csv").observe()
+
+
 def test_counterbalanced_keys(tmp_path):
     text = "id,level,key,rt,yes\na,1,j,1,j\na,1,f,1,j\nb,1,j,1,f\nb,1,f,1,f\n"
     for changes in ({"swap": "participant=b"}, {"swap": "yes=f"}, {"positive": [], "positive_column": "yes"}):

@@ -95,6 +95,11 @@ def test_folder_takes_factors_from_a_spreadsheet_table(images):
     }
 
 
+def test_a_pattern_for_decimals_leaves_the_suffix(tmp_path):
+    Image.new("L", (2, 2)).save(tmp_path / "d-6.8.png")
+    assert jastrow.make(Folder(path=tmp_path, pattern=r"d(?P<size>-?[\d.]+)"))["size"].item() == -6.8
+
+
 def test_folder_names_the_faulty_file(images):
     with pytest.raises(JastrowError, match=r"morph5\.png does not fit"):
         jastrow.make(Folder(path=images, pattern="(?P<step>[1-4])"))

@@ -133,9 +133,9 @@ def _build(name: str, base: Path, content: Mapping[str, Any], tables: dict[str, 
     if not tables:
         raise JastrowError("The study has no steps. `jastrow init` writes one to start from.")
     steps: dict[str, Step] = {}
-    for key, table in tables.items():
+    for key in tables:
         try:
-            steps[key] = _step(key, dict(table), list(tables), steps, base)
+            steps[key] = _step(key, tables, steps, base)
         except (ValueError, OSError) as error:
             raise JastrowError(f"[{key}] {explain(error)}") from None
     order: list[str] = []
@@ -158,8 +158,8 @@ def _build(name: str, base: Path, content: Mapping[str, Any], tables: dict[str, 
     )
 
 
-def _step(key: str, table: dict[str, Any], ids: list[str], earlier: dict[str, Step], base: Path) -> Step:
-    section = key.partition(".")[0]
+def _step(key: str, tables: dict[str, dict[str, Any]], earlier: dict[str, Step], base: Path) -> Step:
+    section, table = key.partition(".")[0], dict(tables[key])
     if (use := table.pop("use", None)) is None:
         raise JastrowError(f"Say what to run with `use`: one of {', '.join(registry.components(SECTIONS[section]))}.")
     cls = use if isinstance(use, type) else registry.find(SECTIONS[section], str(use))
@@ -168,7 +168,7 @@ def _step(key: str, table: dict[str, Any], ids: list[str], earlier: dict[str, St
     assert issubclass(cls, Component)
 
     def candidates(kind: str) -> list[str]:
-        return [other for other in ids if other != key and other.partition(".")[0] in SOURCES[kind]]
+        return [other for other in tables if other != key and other.partition(".")[0] in SOURCES[kind]]
 
     def refer(value: Any, kind: str) -> Any:
         if not isinstance(value, str | Path):
@@ -208,6 +208,7 @@ def _step(key: str, table: dict[str, Any], ids: list[str], earlier: dict[str, St
             raise JastrowError(f"It needs an observers step{' with a network' if section == 'probes' else ''}.")
     if "stimuli" in WIRING[section] and "stimuli" not in wires:
         taken = {ref.name for ref in step.inputs().values()}
+        taken |= {f"stimuli.{name}" for other in tables.values() if isinstance(name := other.get("training"), str)}
         seen = {ref.name for observer in step.observers for ref in earlier[observer.name].stimuli if not ref.path}
         choices = sorted(seen - taken) or [c for c in candidates("stimuli") if c not in taken] or candidates("stimuli")
         step.stimuli = [only("stimuli", choices)] if choices or _needs_stimuli(step.component) else []

@@ -80,12 +80,14 @@ def legend(result: Figure) -> None:
         result.legend(entries.values(), entries.keys(), loc="outside right upper")
 
 
-def heat(ax: Any, values: pd.DataFrame, label: str, *, centred: bool = False, digits: int = 2) -> None:
+def heat(ax: Any, values: pd.DataFrame, label: str, *, centred: bool = False, from_zero: bool = False) -> None:
     """A table as coloured cells, numbered where there is room. `centred` diverges from zero."""
     data = values.to_numpy(float)
     finite = data[np.isfinite(data)] if np.isfinite(data).any() else np.array([0.0, 1.0])
     reach = abs(finite).max() or 1
     low, high = (-reach, reach) if centred else (finite.min(), finite.max())
+    low, high = (min(low, 0), max(high, 0)) if from_zero else (low, high)
+    digits = int(np.clip(2 - np.ceil(np.log10(reach)), 0 if reach > 100 else 2, 8))
     image = ax.imshow(data, cmap="RdBu" if centred else "cividis", vmin=low, vmax=high, aspect="auto")
     names = [[f"{v:g}" if isinstance(v, float) else str(v) for v in axis] for axis in (values.columns, values.index)]
     slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names[0])) > 5 else {}

@@ -24,8 +24,9 @@ class Analysis(jastrow.Fitter):
         frame = jastrow.trials(responses)
         for factor in factors:
             if factor not in frame:
+                known = frame.columns.difference(["response", "excluded", "image_hash"])
                 raise jastrow.unknown(
-                    "factor", factor, frame.columns.difference(["response", "excluded", "image_hash"])
+                    "factor", factor, known, "A column of people's files is kept only if `factor` names it."
                 )
         frame = frame[jastrow.select(frame, self.where)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):

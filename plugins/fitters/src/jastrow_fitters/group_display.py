@@ -36,6 +36,8 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
         text = f"{len(clear)} of {len(tests)} differences in {measure} between groups hold after Holm's correction"
         caveat = f" {TEMPERATURE}" if measure == "slope" and not means["human"].all() else ""
         yield jastrow.TextBlock(text + (f": {listing(found)}." if found else ".") + caveat, strong=True)
+    for note, some in means[means["note"].str.startswith("no ")].groupby("note"):
+        yield jastrow.TextBlock(f"For {listing(some['group'].unique())} there is, in some or all conditions, {note}.")
     yield from figures(means, fitter.x, ", ".join(fitter.by), f"{fitter.confidence:.0%} intervals")
     for test, caption in TESTS.items():
         rows = (
@@ -55,7 +57,7 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     labels = {
         "bias": f"bias ({x})",
         "pse": f"PSE ({x})",
-        "slope": f"sensitivity (1 / {x})",
+        "slope": f"slope (1 / {x})",
     }
     measures, human = means["measure"].unique(), means.groupby("group")["human"].all()
     margin, places = 0.065 * max(map(len, groups)), np.arange(len(conditions))
@@ -63,7 +65,7 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     if len(conditions) == 1:
         figure, axes = jastrow.figure(2, size=(2.6 + margin / 2, 0.3 * len(groups) + 0.9), sharey=True)
         for ax, measure in zip(axes, measures, strict=True):
-            own = cells.loc[measure]
+            own = means[means["measure"] == measure]
             ax.barh(
                 groups, own["estimate"].fillna(0), 0.6, color=[jastrow.colour(g, human[g]) for g in groups], alpha=0.55
             )
@@ -77,8 +79,14 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     lines, line_axes = jastrow.figure(2, size=(3.4, 2.8))
     columns, column_axes = jastrow.figure(2, 1, (max(5, 0.95 * len(groups)), 2.6), sharex=True)
     for measure, heat_ax, line_ax, column_ax in zip(measures, heat_axes, line_axes, column_axes, strict=True):
-        values = cells.loc[measure, "estimate"].unstack().loc[groups, conditions].rename_axis(index=None, columns=by)
-        jastrow.heat(heat_ax, values, labels[measure], centred=measure == "bias")
+        values = (
+            means[means["measure"] == measure]
+            .pivot(index="group", columns="condition", values="estimate")
+            .loc[groups, conditions]
+            .rename_axis(index=None, columns=by)
+        )
+        jastrow.heat(heat_ax, values, "", centred=measure == "bias", from_zero=measure == "slope")
+        heat_ax.set(title=labels[measure])
         for i, group in enumerate(groups):
             own, colour = (
                 cells.loc[[(measure, group, name) for name in conditions]],
@@ -95,8 +103,15 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
                 label=group,
             )
             offsets = i + 0.8 * ((places + 0.5) / len(places) - 0.5)
-            shades = [(colour, 0.3 + 0.7 * (place + 1) / len(places)) for place in places]
-            column_ax.bar(offsets, own["estimate"], 0.8 / len(places), color=shades, yerr=errors, error_kw={"lw": 0.6})
+            shades = [(colour, 0.2 + 0.6 * (place + 1) / len(places)) for place in places]
+            column_ax.bar(
+                offsets,
+                own["estimate"],
+                0.8 / len(places),
+                color=shades,
+                yerr=errors,
+                error_kw={"lw": 0.8, "ecolor": "0.55"},
+            )
         line_ax.set_xticks(places, conditions, rotation=40 if max(map(len, conditions)) > 6 else 0)
         line_ax.set(xlabel=by, ylabel=labels[measure])
         column_ax.set_xticks(range(len(groups)), groups, rotation=25, ha="right", rotation_mode="anchor")
@@ -105,7 +120,7 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
             ax.axhline(0, c="0.5", lw=0.7, ls="--", zorder=0)
     jastrow.legend(lines)
     sign = " On a rising curve, a negative bias (red) favours the positive answer." if "bias" in measures else ""
-    yield jastrow.FigureBlock("heat", heat, f"Group means by {by}.{sign}")
+    yield jastrow.FigureBlock("heat", heat, f"Group means by {by}. The slope is the sensitivity.{sign}")
     yield jastrow.FigureBlock("lines", lines, f"The same means along {by}, with {bars}.")
     yield jastrow.FigureBlock(
         "bars", columns, f"The same by group, with {bars}. From light to dark: {by} {', '.join(conditions)}."

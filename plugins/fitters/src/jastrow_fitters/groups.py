@@ -20,25 +20,8 @@ if TYPE_CHECKING:
     from jastrow_fitters.crossed import Sample
     from jastrow_fitters.curves.counts import Tally
 
-COLUMNS = [
-    "test",
-    "measure",
-    "group",
-    "versus",
-    "condition",
-    "estimate",
-    "sem",
-    "se",
-    "low",
-    "high",
-    "df",
-    "F",
-    "df_effect",
-    "p",
-    "p_holm",
-    "p_equivalent",
-]
-COLUMNS += ["observers", "steps", "censored", "left_out", "note", "human"]
+COLUMNS = "test measure group versus condition estimate sem se low high p p_holm p_equivalent df F df_effect".split()
+COLUMNS += "observers steps censored left_out note human".split()
 
 
 class Groups(CurveAnalysis):
@@ -70,8 +53,10 @@ class Groups(CurveAnalysis):
             and (trials.groupby([self.x, *self.by])["stimulus"].nunique() > 1).any()
         ):
             raise JastrowError(
-                "Each level has several images, which are a sample too. Name the factor that tells them apart in "
-                "`item`, or set item = 'none' to draw conclusions about these very images."
+                f"Each level has several images, which differ in {', '.join(tally.pooled_over()) or 'no factor'}. "
+                "Name the "
+                "factors that are conditions in `by`, and the one that samples images in `item`; or set item = 'none' "
+                "to draw conclusions about these very images."
             )
         if item in (None, "none"):
             return None
@@ -171,6 +156,7 @@ class Groups(CurveAnalysis):
             items=len(fits["pse"]) - 1,
             neutral=neutral,
             against_group=against,
+            pooled_over=[name for name in tally.pooled_over() if name != item],
             trials_without_a_level=tally.unplaced,
         )
 
@@ -188,15 +174,22 @@ class Groups(CurveAnalysis):
             return labels | infer(parts, self.confidence) | {"observers": sum(len(part.values) for part in parts)}
 
         single, several = np.eye(len(names))[..., None], len(names) > 1
+        # With two conditions the change has a size; with more it has only a test.
+        change = (
+            (f"{names[1]} minus {names[0]}", single[1] - single[0])
+            if len(names) == 2
+            else ("all", helmert(len(names)).T)
+        )
         # People come first, so each network is compared with people, and not with every other network.
         pairs = [(b, a) for a, b in combinations(samples, 2) if human[a] or not any(human.values())]
         for pair in pairs:
             yield from (row("difference", name, weights, *pair) for name, weights in zip(names, single, strict=True))
             if several:
                 yield row("overall difference", "mean of all", single.mean(0), *pair)
-                yield row("group by condition", "all", helmert(len(names)).T, *pair)
+                yield row("group by condition", *change, *pair)
         for group in samples if several else ():
-            yield row("condition", "all", helmert(len(names)).T, group)
+            if len(names) > 2:
+                yield row("condition", *change, group)
             for a, b in combinations(range(len(names)), 2):
                 yield row("paired", f"{names[b]} minus {names[a]}", single[b] - single[a], group)
 

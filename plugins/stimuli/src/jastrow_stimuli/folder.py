@@ -69,7 +69,10 @@ class Folder(jastrow.Stimulus):
         names.sort(key=lambda name: [part.zfill(20) for part in re.split(r"(\d+)", name)])
         design = self._from_table(names) if self.table else pd.DataFrame({"file": names})
         if self.pattern:
-            found = [self.pattern.search(name) for name in design["file"]]
+            # Without the suffix first, so that a pattern for decimals cannot take its dot.
+            found = [
+                self.pattern.search(name.rpartition(".")[0]) or self.pattern.search(name) for name in design["file"]
+            ]
             for name in design["file"][[match is None for match in found]]:
                 raise JastrowError(
                     f"{name} does not fit the pattern {self.pattern.pattern}. Mend that, or narrow `glob`."

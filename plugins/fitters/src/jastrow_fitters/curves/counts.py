@@ -169,6 +169,13 @@ class Tally:
         self.trials, self.curve = trials[usable].iloc[order], curve[order]
         self.x, self.value = self.trials[x].to_numpy(), self.trials["_value"].to_numpy()
 
+    def pooled_over(self) -> list[str]:
+        """The factors that vary within some curve at one level, other than those that name items."""
+        named = {*self.dims, "stimulus", "image_hash", "file", "match", "item", "seed", "excluded", "_value"}
+        factors = self.trials.columns.difference([*named, "response", "p", "rt", "correct", "reading", "mass", "shown"])
+        same = (np.diff(self.curve) == 0) & (np.diff(self.x) == 0)
+        return [name for name in factors if np.diff(pd.factorize(self.trials[name])[0])[same].any()]
+
     def counts(self, keep: np.ndarray | slice = slice(None)) -> Counts:
         """The tallies of all trials, or of some of `self.trials`."""
         curve, x, value = self.curve[keep], self.x[keep], self.value[keep]

@@ -40,6 +40,10 @@ def warnings(fitter: "CurveAnalysis", result: xr.Dataset, against: Sequence[str]
     if len(against):
         text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
         yield jastrow.TextBlock(text, strong=True)
+    if pooled := jastrow.provenance(result).get("pooled_over"):
+        yield jastrow.TextBlock(
+            f"Each curve pools trials that differ in {listing(pooled)}. To tell those apart, use `by`.", strong=True
+        )
     if lost := jastrow.provenance(result).get("trials_without_a_level"):
         text = f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out."
         yield jastrow.TextBlock(text, strong=True)

@@ -97,7 +97,7 @@ class CurveFitter(CurveAnalysis):
         fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
-        return self.stamp(fits, neutral=neutral, trials_without_a_level=tally.unplaced)
+        return self.stamp(fits, neutral=neutral, trials_without_a_level=tally.unplaced, pooled_over=tally.pooled_over())
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.curves.display import describe

@@ -163,7 +163,7 @@ class Human(jastrow.Observer):
                 "These files mix jastrow's own trials with other formats. Read each kind in its own step."
             )
         frame = collected.read(self, paths, stimuli) if all(ours) else parsing.read(self, paths, stimuli)
-        return self.stamp(jastrow.combine(jastrow.responses(self._exclude(frame)), stimuli))
+        return self.stamp(jastrow.combine(jastrow.responses(self._exclude(frame)), stimuli), **frame.attrs)
 
     def _exclude(self, frame: pd.DataFrame) -> pd.DataFrame:
         import numpy as np
@@ -200,11 +200,22 @@ class Human(jastrow.Observer):
 
     def methods(self, result: xr.Dataset) -> str:
         trials = jastrow.trials(result)
+        other = jastrow.provenance(result).get("other_rows")
+
+        def rule(pairs: dict[str, tuple[str, ...]]) -> str:
+            return " and ".join(f"{column} = {' or '.join(values)}" for column, values in pairs.items())
+
         reasons = [f"{count:,} ({reason})" for reason, count in trials["excluded"].value_counts().items() if reason]
         used = trials[(trials["excluded"] == "") & trials["response"].notna()]
         return (
             f"We read {len(trials):,} trials of {trials['observer'].nunique()} people, of which "
             f"{trials['response'].isna().sum():,} had no answer. "
+            + (
+                f"Another {other:,} rows were not trials{' with ' + rule(self.where) if self.where else ''}. "
+                if other
+                else ""
+            )
+            + (f"The two answers were swapped for {rule(self.swap)}. " if self.swap else "")
             + (f"We excluded {' and '.join(reasons)}. " if reasons else "")
             + f"That left {len(used):,} trials of {used['observer'].nunique()} people."
         )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,8 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
             f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, "
             "or mend the options."
         )
+    if human.participant is None and "participant" not in human.pattern:
+        _check_one_file_each(human, paths)
     values["participant"] = _participants(human, values["participant"], cells["@path"])
     cells, values, answered = cells[rows], values[rows], answered[rows]
 
@@ -88,6 +91,7 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
                 "`where`."
             )
     frame = pd.DataFrame({"observer": values["participant"]})
+    frame.attrs["other_rows"] = int((~rows).sum())
     frame["group"] = _one_spelling(human, values["group"]) if human.group else human.label
     if len(mixed := frame.drop_duplicates()["observer"].loc[lambda names: names.duplicated()]):
         raise JastrowError(
@@ -149,6 +153,22 @@ def _carry(values: pd.DataFrame, names: list[str], rows: pd.Series, files: pd.Se
     for name in names:
         blank = _each(values[name], lambda cell: cell.casefold() in NO_ANSWER).fillna(True).astype(bool)
         values[name] = values[name].mask(rows | blank).groupby([files, since]).ffill().fillna("")
+
+
+def _check_one_file_each(human: "Human", paths: list[Path]) -> None:
+    """Files stand for people by default, unless their own column says otherwise."""
+    for column in ("participant", "subject"):
+        with suppress(JastrowError):
+            reading: dict[str, Any] = {"sheets": human.sheet, "encoding": human.encoding, "decimal": human.decimal}
+            names = [set(formats.read(path, [column], **reading)[column]) - {""} for path in paths]
+            if max(map(len, names)) > 1 or sum(map(len, names)) > len(set().union(*names)):
+                break
+    else:
+        return
+    raise JastrowError(
+        f"By their column {column!r}, these files are not one for each person. Set participant = {column!r} or, to "
+        "take each file as an observer all the same, participant = '@file'."
+    )
 
 
 def _participants(human: "Human", names: pd.Series, files: pd.Series) -> pd.Series:
