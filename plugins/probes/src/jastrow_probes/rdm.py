@@ -56,6 +56,7 @@ class Rdm(NetworkProbe):
         import xarray as xr
 
         from jastrow_probes.distances import distances
+        from jastrow_probes.saliency import snapshots
 
         ids = stimuli["stimulus"].values
         if not 3 <= len(ids) <= MOST_STIMULI:
@@ -78,6 +79,9 @@ class Rdm(NetworkProbe):
                 share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features
             ]
             table["cross_rdm"] = xr.DataArray(cross, {"depth": table["depth"], "match_level": names, "level": names})
+            firsts = [min(np.flatnonzero(levels == level), key=lambda i: str(ids[rows][i])) for level in names]
+            for key, source in {"example": covered, "example_match": partners}.items():
+                table[key] = ("level", snapshots(network, source, firsts).values[firsts])
         return table
 
     def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -113,10 +117,26 @@ class Rdm(NetworkProbe):
                 side.set_ticks(range(len(ticks)), [f"{tick:g}" for tick in ticks], fontsize=6.5)
         return figure
 
+    def _pairs(self, own: xr.Dataset) -> Any:
+        from jastrow_probes.saliency import picture
+
+        levels = own["level"].values[:8]
+        images = [picture(own[key].sel(level=level)) for key in ("example", "example_match") for level in levels]
+        figure, axes = jastrow.figure(len(images), len(levels), (1.3, 1.3 * images[0].height / images[0].width + 0.25))
+        for ax, image, title in zip(
+            axes, images, [f"{self.level} {level:g}" for level in levels] + ["match"] * len(levels), strict=True
+        ):
+            ax.imshow(image)
+            ax.set_title(title)
+            ax.set_axis_off()
+        return figure
+
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import pandas as pd
 
         if "cross_rdm" in result:
+            caption = f"One stimulus of each {self.level} above its match, as {result['observer'].values[0]} saw them."
+            yield jastrow.FigureBlock("pairs", self._pairs(result.isel(observer=0)), caption)
             caption = (
                 f"Mean raw {self.metric} distance from the matches of each {self.level} (rows) to the stimuli of each "
                 f"{self.level} "

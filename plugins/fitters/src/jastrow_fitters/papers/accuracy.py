@@ -164,7 +164,7 @@ class Accuracy(Analysis):
         yield self._overview(overall, networks, baselines)
         columns = overall.drop(columns=["factor", "value", "doubts", "controls"]).dropna(axis=1, how="all")
         yield jastrow.TableBlock(
-            "accuracy", columns, "Scores against people's classes. Recall and F1 are for class 1 (C2)."
+            "scores", columns, "Scores against people's classes. Recall and F1 are for class 1 (C2)."
         )
         if self.by:
             figure, axes = jastrow.figure(
@@ -178,7 +178,7 @@ class Accuracy(Analysis):
                 jastrow.heat(ax, values.rename_axis(index=None, columns=factor), "accuracy")
             yield jastrow.FigureBlock("accuracy-by", figure, f"Accuracy by {' and by '.join(self.by)}.")
             split = table[table["factor"] != ""][["observer", "factor", "value", "stimuli", "accuracy", "recall", "f1"]]
-            yield jastrow.TableBlock("accuracy-by", split, "The same, with recall and F1.")
+            yield jastrow.TableBlock("scores-by", split, "The same, with recall and F1.")
 
     def _overview(self, overall: pd.DataFrame, networks: pd.DataFrame, baselines: pd.DataFrame) -> jastrow.FigureBlock:
         extras = [name for name in ("parameters", "brain_score") if name in networks and networks[name].notna().any()]

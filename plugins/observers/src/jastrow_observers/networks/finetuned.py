@@ -68,7 +68,7 @@ class Finetuned(NetworkLearner):
         for name, model in self._names():
             trainee = Trainee(self, model, lesson)
             history = trainee.learn(name, train, lesson.targets[train], validation)
-            table = lesson.summary(name, trainee.read(held, name), held)
+            table = lesson.summary(name, trainee.read(held, name), held, parameters=trainee.parameters())
             for curve in CURVES:
                 table[curve] = (("observer", "epoch"), [[epoch.get(curve, np.nan) for epoch in history]])
             key = variable_of(name)
@@ -120,7 +120,7 @@ class Finetuned(NetworkLearner):
             )
             reading = values.pop("reading") + entry["criterion"]
             values |= {"reading": reading} if entry["measure"] == "R2" else {}
-            values |= {"learned": bool(entry["learned"]), "parameters": network.parameters()}
+            values |= {"learned": bool(entry["learned"]), "parameters": entry["parameters"]}
             frames.append(self.trials(name, stimuli, values))
             used[name] = network
         return self.finish(frames, used, stimuli)

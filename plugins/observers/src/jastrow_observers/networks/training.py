@@ -74,6 +74,9 @@ class Trainee:
     def _state(self) -> dict[str, Tensor]:
         return {key: value.detach().cpu().contiguous().clone() for key, value in self.whole.state_dict().items()}
 
+    def parameters(self) -> int:
+        return self.network().parameters() + sum(p.numel() for p in self.final.parameters() if self.cut)
+
     def weights(self) -> bytes:
         return save(self._state())
 
