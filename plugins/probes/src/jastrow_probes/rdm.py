@@ -79,7 +79,7 @@ class Rdm(NetworkProbe):
                 share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features
             ]
             table["cross_rdm"] = xr.DataArray(cross, {"depth": table["depth"], "match_level": names, "level": names})
-            firsts = [min(np.flatnonzero(levels == level), key=lambda i: str(ids[rows][i])) for level in names]
+            firsts = [min(np.flatnonzero(levels == level).tolist(), key=lambda i: str(ids[rows][i])) for level in names]
             for key, source in {"example": covered, "example_match": partners}.items():
                 table[key] = ("level", snapshots(network, source, firsts).values[firsts])
         return table
