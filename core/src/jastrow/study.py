@@ -208,9 +208,13 @@ def _step(key: str, tables: dict[str, dict[str, Any]], earlier: dict[str, Step],
             raise JastrowError(f"It needs an observers step{' with a network' if section == 'probes' else ''}.")
     if "stimuli" in WIRING[section] and "stimuli" not in wires:
         taken = {ref.name for ref in step.inputs().values()}
-        taken |= {f"stimuli.{name}" for other in tables.values() if isinstance(name := other.get("training"), str)}
+        taught = {f"stimuli.{name}" for other in tables.values() if isinstance(name := other.get("training"), str)}
         seen = {ref.name for observer in step.observers for ref in earlier[observer.name].stimuli if not ref.path}
-        choices = sorted(seen - taken) or [c for c in candidates("stimuli") if c not in taken] or candidates("stimuli")
+        choices = (
+            sorted(seen - taken)
+            or [c for c in candidates("stimuli") if c not in taken | taught]
+            or candidates("stimuli")
+        )
         step.stimuli = [only("stimuli", choices)] if choices or _needs_stimuli(step.component) else []
     if section == "probes" and len(step.stimuli) != 1:
         raise JastrowError("A probe takes one stimuli step.")

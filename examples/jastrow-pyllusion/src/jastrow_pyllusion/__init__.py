@@ -36,7 +36,7 @@ class MullerLyer(jastrow.Stimulus):
             # pyllusion's strength is positive where the fins work against the real difference.
             strength = row.fins * row.direction * (-1 if row.difference >= 0 else 1)
             illusion = pyllusion.MullerLyer(strength, row.difference, size_min=row.length)
-            images.append(illusion.to_image(width=896, height=896).convert("RGB").reduce(4))
+            images.append(illusion.to_image(width=224, height=224, outline=5).convert("RGB"))
         return np.stack(images)
 
 
