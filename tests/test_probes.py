@@ -143,7 +143,7 @@ def test_the_skye_architectures_train_and_pass_through_every_probe(model):
         "map": GradCam(without=PARTNERS),
         "cross_rdm": Rdm(matches=PARTNERS, labels=stimuli, level="alpha"),
         "distance": Depth(matches=PARTNERS),
-        "null": Permutation(labels=stimuli, shuffles=1),
+        "shuffled_answer": Permutation(labels=stimuli, shuffles=1),
     }
     for variable, probe in probes.items():
         assert np.isfinite(probe.examine(name, network, stimuli)[variable]).all()

@@ -44,6 +44,7 @@ class Sampler:
     def _load(self) -> Any:
         for library in (diffusers, transformers):
             library.utils.logging.set_verbosity_error()
+            library.utils.logging.disable_progress_bar()
         try:
             pipe = diffusers.DiffusionPipeline.from_pretrained(
                 self.options.model, revision=self.options.revision(), dtype=self.dtype
