@@ -72,6 +72,28 @@ def test_a_file_can_be_open_several_times_but_never_yields_other_pixels(tmp_path
         jastrow.read_images(first, [0])
 
 
+@given(st.lists(st.integers(-20, 19), min_size=1, max_size=6), st.slices(20), st.sampled_from("nxy"), st.slices(64))
+def test_remembered_hashes_are_those_of_the_pixels(tmp_path_factory, some, rows, side, crop):
+    stimuli, path = example_stimuli(), tmp_path_factory.mktemp("hashes") / "s.nc"
+    jastrow.save(stimuli, path)
+    lazy = jastrow.load(path)
+    for cut in ({"x": slice(8)}, {"stimulus": some}, {"stimulus": rows}, {"stimulus": some, side: crop}, {}):
+        ours, theirs = (each.isel(cut, missing_dims="ignore") for each in (lazy, stimuli))
+        if theirs["image"].size:
+            assert jastrow.image_hashes(ours) == jastrow.image_hashes(theirs)
+    edited = lazy.compute()
+    edited["image"][0] = 0
+    assert jastrow.image_hashes(edited)[0] != jastrow.image_hashes(lazy)[0]
+
+
+def test_images_are_not_read_again_to_be_hashed(tmp_path):
+    jastrow.save(example_stimuli(), tmp_path / "s.nc")
+    stimuli = jastrow.load(tmp_path / "s.nc")
+    jastrow.map_batches(stimuli, lambda images: {}, "look")
+    (tmp_path / "s.nc").unlink()
+    assert jastrow.combine(answers("a"), stimuli).equals(jastrow.combine(answers("a"), example_stimuli()))
+
+
 def test_a_failed_save_leaves_the_earlier_file(tmp_path):
     jastrow.save(answers("a"), tmp_path / "r.nc")
     with pytest.raises(JastrowError, match="cannot store the name"):

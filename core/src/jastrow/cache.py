@@ -12,7 +12,7 @@ import netCDF4
 from jastrow.errors import JastrowError
 from jastrow.files import PARTIAL, atomic, slugs
 from jastrow.keys import hash_value
-from jastrow.store import LOCK
+from jastrow.pixels import LOCK
 
 
 class Cache:

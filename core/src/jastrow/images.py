@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from jastrow.files import atomic
+from jastrow.pixels import LOCK, hash_image, known_hashes
 from jastrow.scratch import progress, task_folder
-from jastrow.store import LOCK
 
 
 def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | slice) -> np.ndarray:
@@ -26,15 +26,12 @@ def stream(stimuli: xr.Dataset) -> Iterator[np.ndarray]:
         yield read_images(stimuli, slice(start, start + size))
 
 
-def hash_image(image: np.ndarray) -> str:
-    digest = hashlib.sha256(str(image.shape).encode())
-    digest.update(np.ascontiguousarray(image).data)
-    return digest.hexdigest()[:16]
-
-
 def image_hashes(stimuli: xr.Dataset) -> list[str]:
     """Each image's hash, from its pixels: a stored hash would be stale once a user edits them."""
-    return [hash_image(image) for batch in stream(stimuli) for image in batch]
+    known = known_hashes(stimuli["image"].variable)
+    unread = stimuli if not any(known) else stimuli.isel(stimulus=[i for i, found in enumerate(known) if not found])
+    rest = (hash_image(image) for batch in stream(unread) for image in batch)
+    return [found or next(rest) for found in known]
 
 
 def map_batches(
@@ -45,15 +42,16 @@ def map_batches(
     size: int = 8,
     prepare: Callable[[np.ndarray], Any] = lambda images: images,
     beside: Sequence[xr.Dataset] = (),
+    resumable: bool = True,
 ) -> dict[str, np.ndarray]:
     """Apply `function` to all images and join the arrays it returns, each with one row for each image.
 
-    The next batch is read and put through `prepare` in a thread meanwhile. In a run each batch's result is
-    saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
+    The next batch is read and put through `prepare` in a thread meanwhile. In a run, if `resumable`, each batch's
+    result is saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
     `function` also gets the batch at the same positions of each set in `beside`.
     """
-    count, ids, folder = stimuli.sizes["stimulus"], stimuli["stimulus"].values, task_folder.get()
-    starts = range(0, count, size)
+    count, ids = stimuli.sizes["stimulus"], stimuli["stimulus"].values
+    starts, folder = range(0, count, size), task_folder.get() if resumable else None
 
     def checkpoint(start: int) -> Path | None:
         name = hashlib.sha256(repr((label, list(ids[start : start + size]))).encode()).hexdigest()[:32]

@@ -2,32 +2,26 @@
 
 import json
 import shutil
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from jastrow import datasets
 from jastrow.delimited import write_csv
 from jastrow.errors import DiskFull, JastrowError
 from jastrow.files import NoFiles, atomic
+from jastrow.images import stream
+from jastrow.pixels import LOCK, hash_image, on_disk
 
 FORMAT_VERSION = 1
-LOCK = threading.RLock()
-"""HDF5 crashes when two threads use it at once, even on different files."""
 
 
 def save(dataset: xr.Dataset, path: Path | str) -> None:
     """Write netCDF4 or, for a `.csv` path, tidy CSV: `NAME.csv`, and `NAME.2.csv`... for other dimensions."""
-    from jastrow.images import stream
-
     path = Path(path)
     datasets.check(dataset)
     if path.suffix.lower() == ".csv":
@@ -42,8 +36,6 @@ def save(dataset: xr.Dataset, path: Path | str) -> None:
 
 def save_stimuli(labels: xr.Dataset, shape: tuple[int, ...], batches: Iterable[np.ndarray], path: Path) -> list[str]:
     """Write stimuli batch by batch, one chunk an image. Returns the images' hashes."""
-    from jastrow.images import hash_image
-
     hashes: list[str] = []
     labels = _storable(labels.drop_vars("image_hash", errors="ignore"), "stimuli")
     with _writing(path) as temporary, LOCK:
@@ -102,36 +94,6 @@ def _attributes(attrs: dict[str, object]) -> dict[str, object]:
     return {k: json.dumps(v) if v is None or isinstance(v, bool | dict) else v for k, v in attrs.items()}
 
 
-class _Pixels(BackendArray):
-    """A file's images, read on demand. The file is never left open, and never read once it holds other images."""
-
-    def __init__(self, path: Path, stimuli: xr.Dataset) -> None:
-        self.path, self.shape, self.dtype = path.resolve(), stimuli["image"].shape, stimuli["image"].dtype
-        self.version, self.hashes = (
-            self._version(),
-            list(stimuli["image_hash"].values) if "image_hash" in stimuli else None,
-        )
-
-    def _version(self) -> tuple[int, ...]:
-        stat = self.path.stat()
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns
-
-    def __getitem__(self, key: Any) -> Any:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        try:
-            with LOCK, netCDF4.Dataset(self.path) as file:
-                if (version := self._version()) != self.version:
-                    if "image_hash" not in file.variables or list(file["image_hash"][:]) != self.hashes:
-                        raise JastrowError(f"{self.path} has been written again since it was loaded. Load it again.")
-                    self.version = version
-                file["image"].set_auto_maskandscale(False)
-                return np.asarray(file["image"][key])
-        except (OSError, RuntimeError) as error:
-            raise JastrowError(f"{self.path} is damaged or gone ({error}). Restore it, or make it again.") from None
-
-
 def load(path: Path | str) -> xr.Dataset:
     """Read a dataset. The pixels of stimuli stay on disk until they are used."""
     path = Path(path)
@@ -142,7 +104,7 @@ def load(path: Path | str) -> xr.Dataset:
             lazy = datasets.kind_of(file) == "stimuli"
             dataset = file.drop_vars(["image"] * lazy).compute()
             if lazy:
-                dataset["image"] = xr.Variable(file["image"].dims, indexing.LazilyIndexedArray(_Pixels(path, file)))
+                dataset["image"] = on_disk(path, file)
     except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
         raise JastrowError(f"{path} is damaged or is not netCDF4 ({error}). Restore it, or make it again.") from None
     if dataset.attrs.get("format_version", 0) > FORMAT_VERSION:
