@@ -7,6 +7,7 @@ xarray or matplotlib load on first use, so that listing plugins stays quick.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jastrow import limits
 from jastrow.component import Component, Fitter, Learner, Observer, Probe, Stimulus
 from jastrow.errors import JastrowError, unknown
 from jastrow.files import NoFiles, atomic, find_files, hash_file, slugs
@@ -30,7 +31,7 @@ from jastrow.report.blocks import Block, FigureBlock, TableBlock, TextBlock
 from jastrow.scratch import kept, progress, workdir
 
 if TYPE_CHECKING:
-    from jastrow.cells import canonical, match_names, numbers, select, typed
+    from jastrow.cells import BLANK, canonical, match_names, numbers, select, typed
     from jastrow.cli.flags import command
     from jastrow.combining import combine, stack
     from jastrow.datasets import check, factors, responses, table, trials
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
     from jastrow.store import load, save
 
 _LAZY = {
-    "cells": "canonical match_names numbers select typed",
+    "cells": "BLANK canonical match_names numbers select typed",
     "cli.flags": "command",
     "combining": "combine stack",
     "datasets": "check factors responses table trials",
@@ -59,16 +60,13 @@ _LAZY = {
 }
 
 __all__ = [
-    "Block", "Component", "FigureBlock", "FilePath", "FilePattern", "Fits", "Fitter", "Gradients", "Input",
+    "BLANK", "Block", "Component", "FigureBlock", "FilePath", "FilePattern", "Fits", "Fitter", "Gradients", "Input",
     "JastrowError", "Labels", "Learner", "Many", "Network", "NoFiles", "Observer", "Pairs", "PathOrName", "Probe",
     "Responses", "Stimuli", "Stimulus", "Table", "TableBlock", "TextBlock", "Trainable", "Word", "atomic",
-    "canonical", "check", "colour", "combine", "command", "factors", "figure", "find", "find_columns",
-    "find_files", "find_header", "hash_file", "heat", "hookimpl", "image_hashes", "kept", "legend", "load",
-    "make", "map_batches", "match_names", "numbers", "progress", "provenance", (
-        "read_delimited"
-    ), "read_images", "responses",
-    "run", "save", "select", "sheet", "slugs", "stack", "stamp", "table", "trials", "typed", "unknown",
-    "workdir",
+    "canonical", "check", "colour", "combine", "command", "factors", "figure", "find", "find_columns", "find_files",
+    "find_header", "hash_file", "heat", "hookimpl", "image_hashes", "kept", "legend", "limits", "load", "make",
+    "map_batches", "match_names", "numbers", "progress", "provenance", "read_delimited", "read_images", "responses",
+    "run", "save", "select", "sheet", "slugs", "stack", "stamp", "table", "trials", "typed", "unknown", "workdir",
 ]  # fmt: skip
 
 

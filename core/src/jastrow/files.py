@@ -35,8 +35,8 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def find_files(patterns: Iterable[str]) -> list[Path]:
-    """Expand paths and wildcards. Each must match, and no file may come twice."""
+def find_files(patterns: Iterable[str], limit: int = limits.FILE_BYTES) -> list[Path]:
+    """Expand paths and wildcards. Each must match, and no file may come twice or have over `limit` bytes."""
     found: list[Path] = []
     for pattern in patterns:
         names = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern, recursive=True))
@@ -48,8 +48,8 @@ def find_files(patterns: Iterable[str]) -> list[Path]:
     for path, count in Counter(path.resolve() for path in found).items():
         if count > 1:
             raise JastrowError(f"{path} is given twice. List each file once.")
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise JastrowError(f"{path} is over the limit of {limits.FILE_BYTES / 1e9:g} GB a file. Split it.")
+        if path.stat().st_size > limit:
+            raise JastrowError(f"{path} is over the limit of {limit / 1e9:g} GB. Give smaller files.")
     return found
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from jastrow.cache import peek
 from jastrow.delimited import write_csv
 from jastrow.execution import Outcome
 from jastrow.files import atomic, slugs
 from jastrow.keys import hash_code, hash_value
 from jastrow.report.blocks import Block, FigureBlock, TextBlock
-from jastrow.stamps import provenance
 from jastrow.store import load
 from jastrow.tasks import opened
 
@@ -24,14 +24,14 @@ def section(outcome: Outcome, cache: Path, groups: tuple[list[str], list[str]]) 
     assert outcome.ref and outcome.ref.path
     component = outcome.component
     inputs = [getattr(component, key) for key in component.input_kinds()]
-    made = provenance(result := load(outcome.ref.path))
+    made = peek(outcome.ref.path)
     folder = cache / hash_value([outcome.ref, outcome.training, made, inputs, hash_code(component.__class__), groups])
     index = folder / "section.json"
     if not index.exists():
         from jastrow.report.figures import styled
 
         shutil.rmtree(folder, ignore_errors=True)
-        component = opened(component)
+        component, result = opened(component), load(outcome.ref.path)
         with styled(*groups):
             training = outcome.training and outcome.training.path
             blocks = [*(component.report_training(load(training)) if training else ()), *component.report(result)]

@@ -61,8 +61,8 @@ class LerpDiffusion(jastrow.Stimulus):
     def _is_a_continuum(self) -> Self:
         if self.prompts[0].strip() == self.prompts[1].strip():
             raise ValueError("the two prompts are the same; give two concepts")
-        if self.seeds * len(self.alpha) * len(self.guidance) > 1_000_000:
-            raise ValueError("the design is over the limit of 1,000,000 stimuli; use fewer seeds")
+        if self.seeds * len(self.alpha) * len(self.guidance) > jastrow.limits.STIMULI:
+            raise ValueError(f"the design is over the limit of {jastrow.limits.STIMULI:,} stimuli; use fewer seeds")
         return self
 
     def design(self) -> pd.DataFrame:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-Side = Annotated[int, Field(ge=1, le=8192)]
+Side = Annotated[int, Field(ge=1, le=jastrow.limits.IMAGE_SIDE)]
 
 
 class Folder(jastrow.Stimulus):

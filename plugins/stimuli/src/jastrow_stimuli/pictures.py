@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+import jastrow
 from jastrow import JastrowError
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
-LONGEST = 8192
 
 
 @contextmanager
 def _open(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
-            if max(image.size) > LONGEST:
-                raise JastrowError(f"{path.name} is over the limit of {LONGEST} pixels a side. Scale it down.")
+            if max(image.size) > (longest := jastrow.limits.IMAGE_SIDE):
+                raise JastrowError(f"{path.name} is over the limit of {longest} pixels a side. Scale it down.")
             if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
                 raise JastrowError(f"{path.name} has several frames. Save the one you want as a file of its own.")
             yield image

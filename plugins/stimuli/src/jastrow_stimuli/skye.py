@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Setting = Literal["black-top", "white-top"]
-MOST = 1_000_000
 
 
 class Skye(jastrow.Stimulus):
@@ -68,8 +67,8 @@ class Skye(jastrow.Stimulus):
                     f"`{option}` has no effect on the series {self.series!r}; remove it, or change `series`"
                 )
         crossed = math.prod(map(len, (self.hue, self.width, self.setting, self.tilt, self.diamonds or "1")))
-        if max(crossed, self.per_level * self.levels + self.test) > MOST:
-            raise ValueError(f"the design is over the limit of {MOST:,} stimuli; use fewer levels")
+        if max(crossed, self.per_level * self.levels + self.test) > jastrow.limits.STIMULI:
+            raise ValueError(f"the design is over the limit of {jastrow.limits.STIMULI:,} stimuli; use fewer levels")
         return self
 
     def design(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,6 @@ from jastrow_observers.people import formats
 
 if TYPE_CHECKING:
     from jastrow_observers.people.human import Human
-
-NO_ANSWER = ("", "na", "n/a", "#n/a", "nan", "null")
 
 
 def _each(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
@@ -34,35 +33,69 @@ def cells_of(human: "Human", path: Path) -> pd.DataFrame:
     return formats.read(path, real, sheets=human.sheet, encoding=human.encoding, decimal=human.decimal)
 
 
+@dataclass
+class _Rows:
+    """The rows that are trials."""
+
+    human: "Human"
+    cells: pd.DataFrame
+    """By the files' column names."""
+    values: pd.DataFrame
+    """By role or factor, cut by `pattern`."""
+    answered: pd.Series
+    unanswered: set[str]
+    """The texts that mean no answer."""
+    others: int
+    """The number of rows that are not trials."""
+
+    def place(self, faulty: pd.Series) -> str:
+        row = self.cells[faulty].iloc[0]
+        return f"{Path(row['@path']).name}, row {row['@line']}"
+
+    def numbers(self, name: str) -> np.ndarray:
+        blanks, cells = {*self.unanswered, "none"}, self.values[name].rename(self.human.columns()[name])
+        blank = _each(cells, lambda cell: jastrow.canonical(cell) in blanks).astype(bool)
+        return jastrow.numbers(cells.mask(blank, ""), self.human.decimal)
+
+
+def _speller(human: "Human") -> Callable[[Any], str]:
+    return (lambda cell: cell) if human.case_sensitive else jastrow.canonical
+
+
 def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
-    root, frames = Path(os.path.commonpath([path.parent for path in paths])), []
-    for path in paths:
-        # @path starts where the files' paths part, so that it names no one's home folder.
-        frames.append(
-            cells_of(human, path).assign(**{"@file": path.stem, "@path": path.relative_to(root.parent).as_posix()})
-        )
+    rows = _trial_rows(human, paths)
+    _require_filled(human, rows)
+    rows.values = rows.values.fillna("")
+    frame = _conditions(human, rows.values, stimuli)
+    frame.attrs["other_rows"] = rows.others
+    if human.rt:
+        frame["rt"] = rows.numbers("rt") / (1000 if human.rt_unit == "ms" else 1)
+        if not 0.01 < (typical := frame["rt"].median()) < 100 and typical > 0:
+            raise JastrowError(
+                f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match."
+            )
+    return frame.assign(**_answers(human, rows))
+
+
+def _trial_rows(human: "Human", paths: list[Path]) -> _Rows:
+    root = Path(os.path.commonpath([path.parent for path in paths]))
+    # @path starts where the files' paths part, so that it names no one's home folder.
+    names = {path: path.relative_to(root.parent).as_posix() for path in paths}
+    frames = (cells_of(human, path).assign(**{"@file": path.stem, "@path": name}) for path, name in names.items())
     cells = pd.concat(frames).rename_axis("@line").reset_index()
     columns = {"participant": "@file"} | human.columns()
     values = pd.DataFrame({name: _cut(cells[column], human.pattern.get(name)) for name, column in columns.items()})
-    answer = "k" if human.k else "response"
-    spell = (lambda cell: cell) if human.case_sensitive else jastrow.canonical
-    unanswered = {*NO_ANSWER, *map(jastrow.canonical, human.missing)} - set(
-        map(jastrow.canonical, human.positive + human.negative)
-    )
-    answered = ~_each(values[answer], lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
-    rows = pd.Series(jastrow.select(cells, human.where, spell))
+    answers = set(map(jastrow.canonical, human.positive + human.negative))
+    unanswered = {*jastrow.BLANK, *map(jastrow.canonical, human.missing)} - answers
+    said = values["k" if human.k else "response"]
+    answered = ~_each(said, lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
+    rows = pd.Series(jastrow.select(cells, human.where, _speller(human)))
     if human.previous:
         _carry(values, list(human.previous), rows, cells["@path"])
     # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
     if levels := [name for name in (*human.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
-        shown = [
-            _each(values[name], lambda cell: cell.casefold() not in NO_ANSWER).fillna(False).astype(bool)
-            for name in levels
-        ]
-        rows &= answered | np.any(shown, axis=0)
-    if silent := sorted(set(cells["@path"]) - set(cells["@path"][rows])) or [
-        p.name for p, f in zip(paths, frames, strict=True) if f.empty
-    ]:
+        rows &= answered | ~np.all([_is_blank(values[name]) for name in levels], axis=0)
+    if silent := sorted(set(names.values()) - set(cells["@path"][rows])):
         raise JastrowError(
             f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, "
             "or mend the options."
@@ -70,74 +103,68 @@ def read(human: "Human", paths: list[Path], stimuli: xr.Dataset | None) -> pd.Da
     if human.participant is None and "participant" not in human.pattern:
         _check_one_file_each(human, paths)
     values["participant"] = _participants(human, values["participant"], cells["@path"])
-    cells, values, answered = cells[rows], values[rows], answered[rows]
+    return _Rows(human, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()))
 
-    def place(faulty: pd.Series) -> str:
-        row = cells[faulty].iloc[0]
-        return f"{Path(row['@path']).name}, row {row['@line']}"
 
+def _is_blank(cells: pd.Series) -> pd.Series:
+    return _each(cells, lambda cell: cell.casefold() in jastrow.BLANK).fillna(True).astype(bool)
+
+
+def _require_filled(human: "Human", rows: _Rows) -> None:
+    columns = {"participant": "@file"} | human.columns()
     for name, pattern in human.pattern.items():
-        if (faulty := values[name].isna() & (answered | (name == "participant"))).any():
+        if (faulty := rows.values[name].isna() & (rows.answered | (name == "participant"))).any():
+            cell = rows.cells[columns[name]][faulty].iloc[0]
             raise JastrowError(
-                f"{place(faulty)}: the pattern {pattern.pattern} does not fit "
-                f"{cells[columns[name]][faulty].iloc[0]!r}. "
+                f"{rows.place(faulty)}: the pattern {pattern.pattern} does not fit {cell!r}. "
                 "Mend the pattern, or leave such rows out with `where`."
             )
-    values = values.fillna("")
-    for name in {"participant", "group", "stimulus"} & set(values):
-        if (faulty := (values[name] == "") & (answered | (name != "stimulus"))).any():
+    for name in {"participant", "group", "stimulus"} & set(rows.values):
+        if (faulty := (rows.values[name].fillna("") == "") & (rows.answered | (name != "stimulus"))).any():
             raise JastrowError(
-                f"{place(faulty)}: the column {columns[name]!r} is empty. Fill it in, or leave such rows out with "
-                "`where`."
+                f"{rows.place(faulty)}: the column {columns[name]!r} is empty. "
+                "Fill it in, or leave such rows out with `where`."
             )
+
+
+def _conditions(human: "Human", values: pd.DataFrame, stimuli: xr.Dataset | None) -> pd.DataFrame:
+    """Who answered each trial, and what it showed."""
     frame = pd.DataFrame({"observer": values["participant"]})
-    frame.attrs["other_rows"] = int((~rows).sum())
     frame["group"] = _one_spelling(human, values["group"]) if human.group else human.label
     if len(mixed := frame.drop_duplicates()["observer"].loc[lambda names: names.duplicated()]):
         raise JastrowError(
             f"Participant {mixed.iloc[0]!r} is in two groups. For a condition within people, use `factor`."
         )
-    for name in human.factor:
-        # A code such as 0 for no answer may well be a real level.
-        column = (
-            values[name]
-            .mask(values[name].isin([text for text in human.missing if text.isalpha()]), "")
-            .rename(columns[name])
-        )
-        frame[name] = jastrow.typed(_one_spelling(human, column), human.decimal, ids=name not in human.pattern)
+    # A code such as 0 for no answer may well be a real level.
+    words = [text for text in human.missing if text.isalpha()]
+    for name, column in human.factor.items():
+        levels = _one_spelling(human, values[name].mask(values[name].isin(words), "").rename(column))
+        frame[name] = jastrow.typed(levels, human.decimal, ids=name not in human.pattern)
     if human.stimulus:
         frame["stimulus"] = _stimulus_ids(values["stimulus"], stimuli)
+    return frame
 
-    def numbers(name: str) -> np.ndarray:
-        blank = _each(values[name], lambda cell: jastrow.canonical(cell) in {*unanswered, "none"}).astype(bool)
-        return jastrow.numbers(values[name].mask(blank, "").rename(columns[name]), human.decimal)
 
-    if human.rt:
-        frame["rt"] = numbers("rt") / (1000 if human.rt_unit == "ms" else 1)
-        if not 0.01 < (typical := frame["rt"].median()) < 100 and typical > 0:
-            raise JastrowError(
-                f"The median of {human.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match."
-            )
-    swapped = jastrow.select(cells.assign(participant=frame["observer"]), human.swap, spell) if human.swap else False
+def _answers(human: "Human", rows: _Rows) -> dict[str, Any]:
+    values, spell, swapped = rows.values, _speller(human), np.array(False)
+    if human.swap:
+        swapped = jastrow.select(rows.cells.assign(participant=values["participant"]), human.swap, spell)
     if human.k:
-        k, n = numbers("k"), numbers("n")
-        return frame.assign(k=np.where(swapped, n - k, k), n=n)
+        k, n = rows.numbers("k"), rows.numbers("n")
+        return {"k": np.where(swapped, n - k, k), "n": n}
     if human.task == "adjustment":
-        return frame.assign(response=numbers("response") * np.where(swapped, -1, 1))
+        return {"response": rows.numbers("response") * np.where(swapped, -1, 1)}
     said = _each(values["response"], spell)
-    if human.truth:
-        if (values["truth"] == "").any():
-            raise JastrowError(
-                f"{place(values['truth'] == '')}: {human.truth!r} is empty. Leave such rows out with `where`."
-            )
-        right = (said == _each(values["truth"], spell)) & answered
-        if not right.any():
-            raise JastrowError(
-                f"No answer in {human.response!r} ever equals {human.truth!r}. Check that they use the same codes."
-            )
-        return frame.assign(response=right, correct=right)
-    positive = _choices(human, said, answered, _each(values.get("positive_column", said), spell), spell, place)
-    return frame.assign(response=np.where(answered, positive ^ swapped, np.nan))
+    if not human.truth:
+        return {"response": np.where(rows.answered, _choices(human, rows, said).to_numpy(bool) ^ swapped, np.nan)}
+    if (empty := values["truth"] == "").any():
+        raise JastrowError(f"{rows.place(empty)}: {human.truth!r} is empty. Leave such rows out with `where`.")
+    right = (said == _each(values["truth"], spell)) & rows.answered
+    if not right.any():
+        raise JastrowError(
+            f"No answer in {human.response!r} ever equals {human.truth!r}. Check that they use the same codes."
+        )
+    return {"response": right, "correct": right}
 
 
 def _cut(cells: pd.Series, pattern: re.Pattern[str] | None) -> pd.Series:
@@ -151,8 +178,7 @@ def _carry(values: pd.DataFrame, names: list[str], rows: pd.Series, files: pd.Se
     """Give each trial the last value on the rows since the trial before it."""
     since = rows.shift(fill_value=False).cumsum()
     for name in names:
-        blank = _each(values[name], lambda cell: cell.casefold() in NO_ANSWER).fillna(True).astype(bool)
-        values[name] = values[name].mask(rows | blank).groupby([files, since]).ffill().fillna("")
+        values[name] = values[name].mask(rows | _is_blank(values[name])).groupby([files, since]).ffill().fillna("")
 
 
 def _check_one_file_each(human: "Human", paths: list[Path]) -> None:
@@ -209,15 +235,10 @@ def _stimulus_ids(cells: pd.Series, stimuli: xr.Dataset | None) -> np.ndarray:
     return np.array([*design.index, ""], object)[jastrow.match_names(cells, list(design.index), "stimulus", files)]
 
 
-def _choices(
-    human: "Human",
-    said: pd.Series,
-    answered: pd.Series,
-    keyed: pd.Series,
-    spell: Callable[[Any], str],
-    place: Callable[..., str],
-) -> pd.Series:
+def _choices(human: "Human", rows: _Rows, said: pd.Series) -> pd.Series:
     """Which answers are positive, once it is sure that there are only two kinds."""
+    answered, place, spell = rows.answered, rows.place, _speller(human)
+    keyed = _each(rows.values.get("positive_column", said), spell)
     given = said[answered].value_counts()
     listing = ", ".join(f"{answer!r} ({count} times)" for answer, count in given[:8].items())
     if human.positive_column:
@@ -242,7 +263,7 @@ def _choices(
     if strays := others if negative or (human.positive_column and len(positive) > 1) else others[1:]:
         raise JastrowError(
             f"{place(said == strays[0])}: the answer {strays[0]!r} is neither positive nor negative. "
-            f"{human.response!r} "
-            f"has: {listing}. List it in `positive`, `negative` or `missing`, or leave its rows out with `where`."
+            f"{human.response!r} has: {listing}. "
+            "List it in `positive`, `negative` or `missing`, or leave its rows out with `where`."
         )
     return said == keyed if human.positive_column else said.isin(positive)

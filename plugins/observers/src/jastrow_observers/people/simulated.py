@@ -53,8 +53,8 @@ class Simulated(jastrow.Observer):
         import pandas as pd
 
         count = len(self.levels) * self.items if stimuli is None else stimuli.sizes["stimulus"]
-        if count * self.people * self.repeats > 20_000_000:
-            raise JastrowError("That would be over the limit of 20,000,000 trials. Simulate fewer people or repeats.")
+        if count * self.people * self.repeats > (most := jastrow.limits.TRIALS):
+            raise JastrowError(f"That would be over the limit of {most:,} trials. Simulate fewer people or repeats.")
         if stimuli is not None:
             return jastrow.factors(stimuli).sort_index().reset_index()
         rows = [(f"{self.x}{level:.10g}-{item}", level, item) for level in self.levels for item in range(self.items)]
