@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from scipy.spatial.distance import cdist, pdist, squareform
 
 import jastrow
 import tiny
@@ -10,6 +11,7 @@ from jastrow.study import read
 from jastrow.testing import example_stimuli
 from jastrow_observers import Classifier, Finetuned, ImageNet, Readout
 from jastrow_probes import Depth, GradCam, Permutation, Rdm
+from jastrow_probes.distances import BLOCK, distances
 from jastrow_stimuli import Skye
 
 STIMULI = example_stimuli()
@@ -75,7 +77,6 @@ def test_the_share_of_a_map_on_a_feature():
 @pytest.mark.parametrize("metric", ["euclidean", "correlation", "cosine"])
 def test_rdms_match_rsatoolbox(metric):
     import rsatoolbox
-    from scipy.spatial.distance import pdist, squareform
 
     (network,) = SMALL.networks().values()
     ours, theirs = Rdm(metric=metric, pooling="none").probe(SMALL, STIMULI).squeeze("observer"), []
@@ -92,16 +93,24 @@ def test_rdms_match_rsatoolbox(metric):
     )
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "correlation", "cosine"])
+def test_distances_between_near_neighbours_match_scipy(metric):
+    random = np.random.default_rng(0)
+    rows = (10 * random.random(2 * BLOCK + 7) + 0.01 * random.random((9, 2 * BLOCK + 7))).astype(np.float32)
+    np.testing.assert_allclose(distances(rows, None, metric), cdist(rows, rows, metric), rtol=1e-6, atol=1e-13)
+    np.testing.assert_allclose(distances(rows[:4], rows[4:], metric), cdist(rows[:4], rows[4:], metric), rtol=1e-6)
+
+
 def test_pairs_are_joined_by_id():
     """On raw pixels the distances can be worked out by hand. The partners are in reverse order."""
     pixels = Readout(model="pixels", mean=0, std=1, training=STIMULI, target="label")
     own = STIMULI["image"].values.reshape(20, -1).astype(float)
-    distances = np.linalg.norm(own[:, None] // 2 - own, axis=2) / 255
+    expected = np.linalg.norm(own[:, None] // 2 - own, axis=2) / 255
     depth = Depth(matches=PARTNERS, labels=STIMULI).probe(pixels, STIMULI)
-    np.testing.assert_allclose(depth["distance"].squeeze(), np.diag(distances), rtol=1e-5)
+    np.testing.assert_allclose(depth["distance"].squeeze(), np.diag(expected), rtol=1e-5)
     assert depth["right"].mean() > 0.8 and depth["map"].sizes["stimulus"] == 20
     cross = Rdm(matches=PARTNERS, labels=STIMULI, level="alpha", pooling="none").probe(pixels, STIMULI)["cross_rdm"]
-    np.testing.assert_allclose(cross.squeeze(), distances.reshape(4, 5, 4, 5).mean((0, 2)), rtol=1e-5)
+    np.testing.assert_allclose(cross.squeeze(), expected.reshape(4, 5, 4, 5).mean((0, 2)), rtol=1e-5)
 
 
 def test_shuffled_labels_are_significant_only_by_chance():
