@@ -10,7 +10,7 @@ import tiny
 from jastrow import JastrowError
 from jastrow.study import read
 from jastrow.testing import example_stimuli
-from jastrow_observers import Classifier, Finetuned, Framing, ImageNet, Readout, TorchNetwork
+from jastrow_observers import Classifier, Finetuned, Framing, Human, ImageNet, Readout, TorchNetwork
 from jastrow_observers.networks.categories import indices
 from jastrow_observers.networks.cornet import cornet_s
 from jastrow_observers.networks.ridge import PENALTIES, Ridge
@@ -250,3 +250,22 @@ def test_a_users_module_is_hashed_and_randomised_whole():
     assert observer.fingerprint() != before
     (network,) = observer.replace(weights="random").networks().values()
     assert (network.module.position != 1).all() and (model.position == 1).all()
+
+
+def test_half_precision_is_an_option_that_provenance_records():
+    full = Classifier(model=tiny.convnet(), size=64)
+    responses = [observer.observe(STIMULI) for observer in (full, full.replace(precision="bf16"))]
+    assert [jastrow.provenance(each)["options"]["precision"] for each in responses] == ["fp32", "bf16"]
+    assert 0 < abs(responses[0]["p"] - responses[1]["p"]).max() < 0.01
+    learner = Finetuned(model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=1, device="cpu")
+    assert list(jastrow.provenance(learner.observe(TWO))["training"].values()) == [
+        {"device": "cpu", "precision": "fp32"}
+    ]
+
+
+def test_a_checkpoint_may_be_larger_than_a_trial_file(tmp_path):
+    with (large := tmp_path / "large").open("wb") as file:
+        file.truncate(5 * 10**9)
+    Classifier(model="resnet18", weights=large).preflight()
+    with pytest.raises(JastrowError, match="over the limit of 2 GB"):
+        Human(files=large).preflight()

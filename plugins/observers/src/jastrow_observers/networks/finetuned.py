@@ -61,7 +61,7 @@ class Finetuned(NetworkLearner):
         from jastrow_observers.networks.lesson import lesson_of
         from jastrow_observers.networks.training import Trainee
 
-        lesson, tables = lesson_of(self, stimuli, target), []
+        lesson, tables, ran = lesson_of(self, stimuli, target), [], {}
         parts = lesson.split(self.hold_out, self.seed)
         train, validation, test = (np.flatnonzero(parts == part) for part in ("train", "validation", "test"))
         held = test if len(test) else validation
@@ -74,15 +74,16 @@ class Finetuned(NetworkLearner):
             key = variable_of(name)
             table[key] = (f"byte_{key}", np.frombuffer(trainee.weights(), np.uint8), {"observer": name})
             tables.append(table.assign_coords(epoch=range(1, self.epochs + 1)))
-        return self.stamp(jastrow.stack(tables))
+            ran[name] = trainee.ran
+        return self.stamp(jastrow.stack(tables), training=ran)
 
-    def _trained(self) -> Iterable[tuple[str, dict[str, Any], TorchNetwork]]:
+    def _trained(self, trained: xr.Dataset) -> Iterable[tuple[str, dict[str, Any], TorchNetwork]]:
         import numpy as np
 
         from jastrow_observers.networks.lesson import lesson_of
         from jastrow_observers.networks.training import Trainee
 
-        trained, lesson = self.learned(), lesson_of(self, self.training, self.target)
+        lesson = lesson_of(self, self.training, self.target)
         rows = np.flatnonzero(lesson.split(self.hold_out, self.seed) == "train")
         for name, model in self._names():
             entry = self.entry(trained, name)
@@ -105,11 +106,11 @@ class Finetuned(NetworkLearner):
         return refit
 
     def networks(self) -> dict[str, TorchNetwork]:
-        return {name: network for name, _, network in self._trained()}
+        return {name: network for name, _, network in self._trained(self.learned())}
 
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
-        frames, used = [], {}
-        for name, entry, network in self._trained():
+        frames, used, trained = [], {}, self.learned()
+        for name, entry, network in self._trained(trained):
 
             def answer(framed: np.ndarray, network: TorchNetwork = network) -> dict[str, np.ndarray]:
                 scores = network.scores(framed)
@@ -123,7 +124,8 @@ class Finetuned(NetworkLearner):
             values |= {"learned": bool(entry["learned"]), "parameters": entry["parameters"]}
             frames.append(self.trials(name, stimuli, values))
             used[name] = network
-        return self.finish(frames, used, stimuli)
+        ran = jastrow.provenance(trained).get("training", {})
+        return jastrow.stamp(self.finish(frames, used, stimuli), training=ran)
 
     def report_training(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from matplotlib.ticker import MaxNLocator
@@ -147,10 +149,11 @@ class Finetuned(NetworkLearner):
 
     def methods(self, result: xr.Dataset) -> str:
         part = f"cut off after {self.layer} and " if self.layer else ""
+        precisions = {facts["precision"] for facts in jastrow.provenance(result).get("training", {}).values()}
+        mixed = " in mixed float16 precision" if "mixed fp16" in precisions else ""
         return (
-            f"{self.introduce(result)} Each was {part}trained to predict {self.target} for {self.epochs} epochs with "
-            "Adam "
-            f"(batches of {self.train_batch}, a learning rate of {self.learning_rate:g} times {self.decay:g} every "
-            f"{self.decay_every} epochs, weight decay {self.weight_decay:g}, dropout {self.dropout:g}), and the last "
-            f"epoch's weights were used. {self.answering()}"
+            f"{self.introduce(result)} Each was {part}trained{mixed} to predict {self.target} for {self.epochs} epochs "
+            f"with Adam (batches of {self.train_batch}, a learning rate of {self.learning_rate:g} times {self.decay:g} "
+            f"every {self.decay_every} epochs, weight decay {self.weight_decay:g}, dropout {self.dropout:g}), and the "
+            f"last epoch's weights were used. {self.answering()}"
         )

@@ -136,7 +136,7 @@ class ModelObserver(NetworkObserver):
         super().preflight()
         list(self.models())
         if self.weights not in ("pretrained", "random"):
-            jastrow.find_files([self.weights])
+            sources.checkpoint(self.weights)
 
     def fingerprint(self) -> Any:
         return [
@@ -176,7 +176,10 @@ class ModelObserver(NetworkObserver):
         import pandas as pd
 
         size = stimuli["image"].shape[1:3]
-        facts = {name: {"weights": net.tag, "framing": net.framing.describe(*size)} for name, net in networks.items()}
+        facts = {
+            name: {"weights": net.tag, "framing": net.framing.describe(*size), "device": net.device.type}
+            for name, net in networks.items()
+        }
         return self.stamp(jastrow.combine(jastrow.responses(pd.concat(frames)), stimuli), networks=facts)
 
     def introduce(self, result: xr.Dataset) -> str:

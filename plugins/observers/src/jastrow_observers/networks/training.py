@@ -28,6 +28,8 @@ class Trainee:
 
     def __init__(self, recipe: "Finetuned", model: Any, lesson: Lesson, weights: bytes | None = None) -> None:
         self.recipe, self.lesson, self.built = recipe, lesson, recipe.build(model, recipe.seed)
+        self.ran: dict[str, str] = {}
+        """Where and how `learn` ran, for provenance."""
         self.module, outputs = self.built.module, 2 if lesson.classes else 1
         # A number is learned in units of its spread, whatever its own scale.
         self.scale = 1.0 if lesson.classes else float(lesson.targets.std())
@@ -88,7 +90,7 @@ class Trainee:
             return nn.functional.softplus(-targets * readings).mean()
         return (((readings - targets) / self.scale) ** 2).mean()
 
-    def read(self, rows: np.ndarray, label: str) -> np.ndarray:
+    def read(self, rows: np.ndarray, label: str, resumable: bool = True) -> np.ndarray:
         network = self.network()
         found = jastrow.map_batches(
             self.lesson.stimuli.isel(stimulus=rows),
@@ -96,6 +98,7 @@ class Trainee:
             f"{label}: held-out images",
             size=self.recipe.batch,
             prepare=network.prepare,
+            resumable=resumable,
         )
         return found["reading"]
 
@@ -107,6 +110,7 @@ class Trainee:
         self.whole.to(network.device, memory_format=layout)  # type: ignore[call-overload]
         adam = torch.optim.Adam(self.whole.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
         half = recipe.mixed_precision and network.device.type == "cuda"
+        self.ran = {"device": network.device.type, "precision": "mixed fp16" if half else "fp32"}
         network, scaler = network.but(dtype=torch.float16 if half else torch.float32), torch.GradScaler(enabled=half)
         gpus = [network.device] if network.device.type == "cuda" else []
         with jastrow.workdir() as folder, torch.random.fork_rng(gpus):
@@ -120,7 +124,8 @@ class Trainee:
                 order = random.permutation(len(rows))
                 history.append(self._epoch(network, adam, scaler, rows[order], targets[order], label))
                 if len(validation):
-                    readings, truth = self.read(validation, label), self.lesson.targets[validation]
+                    # A kill before the checkpoint repeats the epoch, and these readings with it.
+                    readings, truth = self.read(validation, label, resumable=False), self.lesson.targets[validation]
                     history[-1]["validation_loss"] = float(self._loss(torch.tensor(readings), torch.tensor(truth)))
                     history[-1]["validation_score"] = self.lesson.score(readings, validation)
                 self._save(checkpoint, adam, scaler, history)

@@ -1,7 +1,5 @@
 """Where a model and its weights come from. Nothing here imports torch if the weights are on this machine."""
 
-import hashlib
-import inspect
 import os
 import re
 from dataclasses import dataclass
@@ -136,30 +134,23 @@ def _files(source: Source, fetch: bool) -> list[Path | None]:
     return []
 
 
+def checkpoint(path: str) -> Path:
+    return jastrow.find_files([path], jastrow.limits.WEIGHTS_BYTES)[0]
+
+
 def fingerprint(source: Source, weights: str) -> list[str]:
     """Hashes of all that decides a model's answers."""
     files = jastrow.find_files([source.spec[0]]) if source.library == "file" else []
     if weights == "pretrained" or source.library == "transformers":
         files += locate(source) or []
     if weights not in ("pretrained", "random"):
-        files += jastrow.find_files([weights])
+        files.append(checkpoint(weights))
     hashes = [jastrow.hash_file(file) for file in files]
-    return [*hashes, _hash_module(source.spec)] if source.library == "module" else hashes
+    if source.library not in ("file", "module"):
+        return hashes
+    from jastrow_observers.networks.loading import build
+    from jastrow_observers.networks.module_hash import hash_module
 
-
-def _hash_module(module: Any) -> str:
-    from safetensors.torch import save
-
-    digest, tensors = hashlib.sha256(repr(module).encode()), dict(module.state_dict(), **dict(module.named_buffers()))
-    for name, part in module.named_modules():
-        methods = [inspect.unwrap(member) for member in vars(type(part)).values() if inspect.isfunction(member)]
-        for code in (method.__code__ for method in methods if inspect.isfunction(method)):
-            constants = [c for c in code.co_consts if not inspect.iscode(c) and not isinstance(c, frozenset)]
-            digest.update(code.co_code + repr((constants, code.co_names)).encode())
-        attributes = {key: value for key, value in vars(part).items() if key != "training" and key[0] != "_"}
-        digest.update(
-            repr({k: v for k, v in attributes.items() if isinstance(v, int | float | str | list | tuple)}).encode()
-        )
-        tensors |= {f"{name}/{key}": value for key, value in attributes.items() if hasattr(value, "detach")}
-    digest.update(save({key: value.detach().cpu().contiguous().clone() for key, value in tensors.items()}))
-    return digest.hexdigest()
+    # A user's function can read any file and import any code, so the module that it returns is hashed.
+    module = source.spec if source.library == "module" else build(source, "pretrained", 0).module
+    return [*hashes, hash_module(module, parameters=weights == "pretrained")]
