@@ -3,7 +3,8 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from helpers import ROOT, environment, install
+from helpers import ROOT, cli, environment, install
+from running import STUDY
 
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -31,3 +32,12 @@ def images(tmp_path):
         pixels = np.random.default_rng(step).uniform(0, 50, (64, 64, 3)) + 40 * step
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "images" / f"morph{step}.png")
     return tmp_path / "images"
+
+
+@pytest.fixture
+def folder(tmp_path, toy_env):
+    """With an unbroken run in `whole`, and an empty work log."""
+    (tmp_path / "study.toml").write_text(STUDY)
+    cli("run", "study.toml", "--out", "whole", cwd=tmp_path, env=toy_env)
+    (tmp_path / "work.log").write_text("")
+    return tmp_path

@@ -1,6 +1,8 @@
 import html
 import re
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -227,3 +229,78 @@ def test_new_labels_and_reporting_options_train_nothing_again(tmp_path, caplog):
     )
     assert "training.net" not in caplog.text and "probes.p: running from cached results" in caplog.text
     assert results["p"]["accuracy"] == (results["p"]["answer"] == results["f"]["label"]).mean()
+
+
+NETS = """
+import json
+import torch
+import mylab
+
+def build():
+    body = mylab.Net(**json.load(open("config.json")))
+    body.load_state_dict(torch.load("w.pt"))
+    return body
+"""
+MYLAB = """
+import torch
+
+GAIN = 1
+
+def squash(x):
+    return GAIN * torch.tanh(x)
+
+class Net(torch.nn.Module):
+    def __init__(self, shift):
+        super().__init__()
+        self._shift, self.fc = shift, torch.nn.Linear(3, 1)
+
+    def forward(self, x):
+        return self.fc(squash(x.mean((2, 3)) + self._shift))
+"""
+
+
+def test_all_that_a_users_model_function_reads_is_in_its_key(tmp_path, monkeypatch):
+    import torch
+
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+        sys.modules.pop("mylab", None)
+
+    def weigh(value):
+        torch.save({"fc.weight": torch.full((1, 3), value), "fc.bias": torch.zeros(1)}, "w.pt")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for name, text in {"nets.py": NETS, "mylab.py": MYLAB, "config.json": '{"shift": 0}'}.items():
+        write(name, text)
+    weigh(1.0)
+    network = Classifier(model="nets.py:build", size=16)
+    steps = {"stimuli": {"s": Greys()}, "observers": {"o": network}}
+    earlier = jastrow.run(steps, "out")["o"]["p"]
+    for change in (
+        lambda: weigh(0.5),
+        lambda: write("config.json", '{"shift": 1}'),
+        lambda: write("mylab.py", MYLAB.replace("GAIN = 1", "GAIN = 2")),
+        lambda: write("mylab.py", MYLAB.replace("GAIN = 1", "GAIN = 2").replace("tanh", "sin")),
+    ):
+        change()
+        now = jastrow.run(steps, "out")["o"]["p"]
+        assert not np.allclose(now, earlier)
+        np.testing.assert_allclose(earlier := now, network.observe(jastrow.make(Greys()))["p"], atol=1e-6)
+    write("mylab.py", "# A remark.\n" + (tmp_path / "mylab.py").read_text())
+    assert jastrow.run(steps, "out").ran == []
+
+
+def test_code_edited_under_a_running_python_is_not_filed_as_the_new_code(tmp_path, toy_env):
+    (tmp_path / "study.toml").write_text(TOML)
+    script = """
+import jastrow, pathlib, toyplugin
+plugin = pathlib.Path(toyplugin.__file__)
+plugin.write_text(plugin.read_text().replace("p > 0.5", "p > 2"))
+assert jastrow.run("study.toml")["o"]["response"].any()
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=toy_env, capture_output=True, text=True)
+    assert done.returncode == 0 and "toyplugin has changed since Python loaded it" in done.stderr
+    cli("run", "study.toml", cwd=tmp_path, env=toy_env)
+    assert not jastrow.load(tmp_path / "results/study/observers/o.nc")["response"].any()

@@ -11,7 +11,8 @@ def note(text):
     time.sleep(float(os.environ.get("TOY_PAUSE", 0)))
     if log := os.environ.get("TOY_LOG"):
         with Path(log).open("a") as file:
-            file.write(f"{text} {os.getpid()}\n")
+            told = [os.environ[name] for name in os.environ.get("TOY_TELL", "").split()]
+            file.write(" ".join([text, *told, f"{os.getpid()}\n"]))
 
 
 class Greys(jastrow.Stimulus):
@@ -47,7 +48,7 @@ class Costly(Greys):
 
 
 class Bright(jastrow.Observer):
-    """Answers 1 to images brighter than each threshold; fails for a negative one."""
+    """Answers 1 to images brighter than each threshold; fails for a negative one, and dies for -9."""
 
     name = "bright"
     threshold: jastrow.Many[float] = (120,)
@@ -59,6 +60,8 @@ class Bright(jastrow.Observer):
         import numpy as np
 
         (threshold,) = self.threshold
+        if threshold == -9:
+            os.kill(os.getpid(), 9)
         if threshold < 0:
             raise RuntimeError("a fault in this model")
 

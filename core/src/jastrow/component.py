@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from jastrow.errors import JastrowError, unknown
 from jastrow.files import find_files, hash_file
 from jastrow.options import Input, Stimuli, Table, input_kind, listed, names_files, parts
+from jastrow.sources import note_import, package_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,6 +45,10 @@ class Component(BaseModel):
     """Optional modules that it imports, each with the line that installs it."""
     costly: ClassVar[bool] = False
     """Keep its images or its training after a code change, flagged, until the user says `--redo`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **settings: Any) -> None:
+        note_import(package_of(cls))
 
     @model_validator(mode="before")
     @classmethod

@@ -96,31 +96,17 @@ class Execution:
         stimulus, path, before = outcome.component, self.cache.outputs[step.id], self.cache.recall(step.id)
         recipe = describe(stimulus, self.study.base, stimulus.design_only)
         drawing = Drawing(stimulus, recipe, self.cache.folder / "images")
-        redoing = self._redoing(step.id, drawing.discard)
-        if before.get("intact") and not redoing:
-            drawing.reuse(path, before["keys"], before["codes"])
-        elif stimulus.costly and not redoing:
-            drawing.salvage(path)
         decisive = ["files or weights"] if stimulus.costly else ["files or weights", "code"]
         parts = self._parts(stimulus) | {name: hash_value(recipe[name]) for name in decisive}
         parts["design"] = hash_value(drawing.design.to_csv())
-        if len(missing := drawing.missing()):
-            if stimulus.costly and not redoing and path.exists():
-                self._protect(step, set(missing["stimulus"]) & set(load(path)["stimulus"].values))
-            drawing.draw(
-                self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts), step.id
-            )
+        drew = self._draw(step, outcome, drawing, before, parts)
         if stimulus.costly and set(drawing.codes()) != {drawing.code}:
             outcome.notes.append(
                 f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again."
             )
-        if (
-            len(missing)
-            or not before.get("intact")
-            or (before["keys"], before["parts"]) != (drawing.keys, parts)
-            or redoing
-        ):
-            if not len(missing):
+        is_current = before.get("intact") and (before["keys"], before["parts"]) == (drawing.keys, parts)
+        if drew or not is_current or self.cache.redo_marker(step.id).exists():
+            if not drew:
                 self._announce(step.id, outcome, "from cached images", parts)
             facts = origin(stimulus, self.study.base) | {"sources": recipe["files or weights"]}
             before["digest"] = drawing.assemble(path, stamp(xr.Dataset(), **facts).attrs)
@@ -128,6 +114,23 @@ class Execution:
             if not stimulus.costly:
                 drawing.discard()
         outcome.ref = Ref(step.id, path, before["digest"])
+
+    def _draw(
+        self, step: Step, outcome: Outcome, drawing: Drawing, before: dict[str, Any], parts: dict[str, Any]
+    ) -> bool:
+        """Draw the images that no earlier run has left, and say whether there were any."""
+        path, redoing = self.cache.outputs[step.id], self._redoing(step.id, drawing.discard)
+        guarded = drawing.stimulus.costly and not redoing
+        if before.get("intact") and not redoing:
+            drawing.reuse(path, before["keys"], before["codes"])
+        elif guarded:
+            drawing.salvage(path)
+        if (missing := drawing.missing()).empty:
+            return False
+        if guarded and path.exists():
+            self._protect(step, set(missing["stimulus"]) & set(load(path)["stimulus"].values))
+        drawing.draw(self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts), step.id)
+        return True
 
     def _redoing(self, name: str, discard: Callable[[], None]) -> bool:
         """Whether a redo is under way. Old work is discarded only at its start, so that it too can resume."""
@@ -149,8 +152,7 @@ class Execution:
                 if reads_trials or (earlier.exists() and datasets.trials(load(earlier))["human"].any()):
                     raise JastrowError(
                         f"People in [{other.id}] have answered these images, and {len(redrawn)} would now be drawn "
-                        "again. "
-                        f"Restore the options, use another --out, or confirm with `--redo {step.name}`."
+                        f"again. Restore the options, use another --out, or confirm with `--redo {step.name}`."
                     )
 
     def _task(
@@ -182,6 +184,9 @@ class Execution:
         failed = set()
         if todo := [task for task in tasks if not peek(task.out)]:
             workers = self._announce(name, outcome, f"{len(todo)} of {len(tasks)} tasks", parts)
+            for task in todo:
+                # A worker would take a damaged result for a finished one.
+                task.out.unlink(missing_ok=True)
             for task, failure in workers(todo, name):
                 if failure:
                     failed.add(task.label)

@@ -3,9 +3,7 @@
 import hashlib
 import json
 import secrets
-import sys
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +13,9 @@ import xarray as xr
 
 from jastrow import datasets
 from jastrow.component import Component
-from jastrow.files import hash_file
 from jastrow.images import image_hashes
 from jastrow.options import Ref
+from jastrow.sources import hash_package, package_of
 
 
 def hash_value(value: Any) -> str:
@@ -36,22 +34,15 @@ def digest(dataset: xr.Dataset, hashes: Sequence[str] | None = None) -> str:
     return total.hexdigest()[:32]
 
 
+def hash_packages(cls: type) -> dict[str, str]:
+    """For the packages that define a component's class and its bases."""
+    return {package_of(base): hash_package(package_of(base)) for base in cls.__mro__ if issubclass(base, Component)}
+
+
 def hash_code(cls: type) -> str:
-    """A hash of the packages that define `cls` and its bases. A version would not change in an editable install."""
-    own = {base.__module__.partition(".")[0]: base for base in reversed(cls.__mro__) if issubclass(base, Component)}
-    sources = [_source(base) for base in own.values()]
-    # A class from a notebook can depend on anything in that notebook, so its work is never reused.
-    return hash_value(sources) if all(sources) else secrets.token_hex(16)
-
-
-@cache
-def _source(cls: type) -> list[str]:
-    module = sys.modules.get(cls.__module__.partition(".")[0])
-    if folders := getattr(module, "__path__", None):
-        files = sorted(path for folder in folders for path in Path(folder).rglob("*") if path.is_file())
-        return [hash_file(path) for path in files if "__pycache__" not in path.parts and path.parent.name != "studies"]
-    file = getattr(module, "__file__", None)
-    return [hash_file(file)] if file and Path(file).is_file() else []
+    """Random for code that has no hash, so that its work is never reused."""
+    hashes = list(hash_packages(cls).values())
+    return hash_value(hashes) if all(hashes) else secrets.token_hex(16)
 
 
 def _is_opaque(component: Component) -> bool:

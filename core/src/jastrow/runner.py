@@ -19,6 +19,7 @@ from jastrow.errors import DiskFull, JastrowError, explain, is_disk_full
 from jastrow.execution import Execution, Outcome, Pending
 from jastrow.files import slugs
 from jastrow.options import listed
+from jastrow.sources import hash_package
 from jastrow.store import load, save
 from jastrow.study import Step, Study
 
@@ -65,7 +66,7 @@ def run(
     plan = study.read(source, changes)
     cache, again = _cache(plan, out), _redone(plan, redo)
     with cache.locked():
-        with pools.start(workers, scheduler) as pool:
+        with pools.start(workers, scheduler, cache.folder) as pool:
             outcomes = _execute(Execution(plan, cache, pool, again))
         report = write_report(plan, outcomes, cache)
     if failures := _failures(outcomes):
@@ -130,6 +131,7 @@ def _failures(outcomes: dict[str, Outcome]) -> str:
 
 
 def _execute(execution: Execution) -> dict[str, Outcome]:
+    hash_package.cache_clear()
     for name, step in execution.study.steps.items():
         outcome = Outcome(step.component)
         if reason := step.skipped or _waits_for(step, execution.outcomes):

@@ -11,6 +11,7 @@ from typing import Any
 import xarray as xr
 
 from jastrow.component import Component
+from jastrow.sources import package_of
 
 LIBRARIES = ("numpy", "scipy", "xarray", "statsmodels", "torch", "torchvision", "timm", "transformers", "diffusers")
 
@@ -41,8 +42,11 @@ def inherit(dataset: xr.Dataset, parts: Iterable[xr.Dataset]) -> xr.Dataset:
 
 
 def origin(component: Component, base: Path | None = None) -> dict[str, Any]:
-    package = type(component).__module__.partition(".")[0]
-    names = ["jastrow", *_distributions(package), *(name for name in LIBRARIES if name in sys.modules)]
+    names = [
+        "jastrow",
+        *_distributions(package_of(type(component))),
+        *(name for name in LIBRARIES if name in sys.modules),
+    ]
     return {
         "component": component.name or type(component).__name__,
         "options": component.options(base),
@@ -57,4 +61,4 @@ _version = cache(version)
 def _distributions(package: str) -> list[str]:
     from jastrow.registry import plugins
 
-    return [p.distribution for p in plugins() if any(c.__module__.partition(".")[0] == package for c in p.components)]
+    return [p.distribution for p in plugins() if any(package_of(c) == package for c in p.components)]

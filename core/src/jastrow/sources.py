@@ -1,0 +1,45 @@
+"""Hashes of the source code behind a component. A version number would not change in an editable install."""
+
+import hashlib
+import logging
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from jastrow.files import hash_file
+
+log = logging.getLogger("jastrow")
+_at_import: dict[str, dict[Path, tuple[int, int]]] = {}
+
+
+def package_of(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
+
+
+def note_import(package: str) -> None:
+    """Remember a package's files as they are while Python loads it."""
+    if package not in _at_import:
+        _at_import[package] = _files(package)
+
+
+def _files(package: str) -> dict[Path, tuple[int, int]]:
+    """Each file of a package, module or script, with its size and its time of change."""
+    module, paths = sys.modules.get(package), list[Path]()
+    for root in getattr(module, "__path__", ()):
+        for folder, below, names in os.walk(root):
+            below[:] = [name for name in below if name not in ("__pycache__", "studies") and name[0] != "."]
+            paths += [Path(folder, name) for name in names if name[0] != "."]
+    if not paths and (file := getattr(module, "__file__", None)):
+        paths = [Path(file)]
+    return {path: ((stat := path.stat()).st_size, stat.st_mtime_ns) for path in sorted(paths) if path.is_file()}
+
+
+@cache
+def hash_package(package: str) -> str:
+    """Empty where no file tells what code this process runs: in a notebook, or after an edit since the import."""
+    files = _files(package)
+    if files != _at_import.get(package, files):
+        log.warning("%s has changed since Python loaded it, so its work is not reused. Restart Python.", package)
+        return ""
+    return hashlib.sha256("".join(map(hash_file, files)).encode()).hexdigest() if files else ""
