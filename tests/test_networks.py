@@ -257,9 +257,11 @@ def test_half_precision_is_an_option_that_provenance_records():
     responses = [observer.observe(STIMULI) for observer in (full, full.replace(precision="bf16"))]
     assert [jastrow.provenance(each)["options"]["precision"] for each in responses] == ["fp32", "bf16"]
     assert 0 < abs(responses[0]["p"] - responses[1]["p"]).max() < 0.01
-    learner = Finetuned(model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=1, device="cpu")
+    learner = Finetuned(
+        model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=1, device="cpu", threads=1
+    )
     assert list(jastrow.provenance(learner.observe(TWO))["training"].values()) == [
-        {"device": "cpu", "precision": "fp32"}
+        {"device": "cpu", "precision": "fp32", "threads": 1}
     ]
 
 
@@ -269,3 +271,18 @@ def test_a_checkpoint_may_be_larger_than_a_trial_file(tmp_path):
     Classifier(model="resnet18", weights=large).preflight()
     with pytest.raises(JastrowError, match="over the limit of 2 GB"):
         Human(files=large).preflight()
+
+
+def test_training_does_not_depend_on_a_workers_threads():
+    learner, before = (
+        Finetuned(model="resnet10t", weights="random", size=32, training=STIMULI, target="label", epochs=2),
+        torch.get_num_threads(),
+    )
+    tables = []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        tables.append(learner.learned())
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    (weights,) = (name for name in tables[0] if name.startswith("weights"))
+    assert tables[0][weights].equals(tables[1][weights])

@@ -141,6 +141,17 @@ def test_a_model_that_kills_its_worker_leaves_the_others(folder, toy_env, spread
     assert_same(folder)
 
 
+def test_a_task_outlasts_many_time_limits(folder, toy_env, spread):
+    """Each worker lives for two of the twelve batches."""
+    with spread(TOY_LIFE="2") as flags:
+        more = ["--out", "out", "--set", "o.threshold=120", *flags]
+        cli("run", "study.toml", *more, cwd=folder, env=toy_env | {"TOY_LIFE": "2"})
+    ours, theirs = (
+        jastrow.load(folder / name / "fits/f.nc")["pse"].sel(observer="over 120") for name in ("out", "whole")
+    )
+    assert ours == theirs and repeats(folder) == 0 and len({pid for _, _, pid in logged(folder)}) >= 6
+
+
 def test_each_worker_gets_its_own_gpu(folder, toy_env, spread):
     env = {"CUDA_VISIBLE_DEVICES": "3,5", "TOY_TELL": "CUDA_VISIBLE_DEVICES"}
     with spread(TOY_PAUSE="0.1", **env) as flags:

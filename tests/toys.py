@@ -1,5 +1,6 @@
 """Quick components that keep a log of the work they do. They are also a plugin, for tests of the command."""
 
+import itertools
 import os
 import time
 from pathlib import Path
@@ -65,7 +66,11 @@ class Bright(jastrow.Observer):
         if threshold < 0:
             raise RuntimeError("a fault in this model")
 
+        life = itertools.count(int(os.environ.get("TOY_LIFE", -1)), -1)
+
         def look(images):
+            if next(life) == 0:
+                os.kill(os.getpid(), 9)
             note(f"look {threshold} {images.sum()}")
             return {"p": 1 / (1 + np.exp((threshold - images.mean((1, 2, 3))) / 30))}
 

@@ -48,6 +48,14 @@ class Task:
     def folder(self) -> Path:
         return self.out.with_suffix(".work")
 
+    def last_checkpoint(self) -> int:
+        """When it last saved unfinished work; 0 if never."""
+        try:
+            return max((path.stat().st_mtime_ns for path in self.folder.glob("[!.]*")), default=0)
+        except FileNotFoundError:
+            # A killed run's task has just finished this work.
+            return 0
+
     def __call__(self) -> str:
         """Do the work. Returns why it failed, or ""."""
         token = scratch.task_folder.set(self.folder)

@@ -5,10 +5,12 @@ from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 
 from jastrow.scratch import progress
 from jastrow.tasks import Task
 from jastrow.workers.cluster import Cluster
+from jastrow.workers.common import DIED
 from jastrow.workers.processes import Processes
 
 Workers = Callable[[Sequence[Task], str], Iterator[tuple[Task, str]]]
@@ -20,18 +22,30 @@ def in_process(tasks: Sequence[Task], label: str) -> Iterator[tuple[Task, str]]:
         yield task, task()
 
 
-def _spread(
-    submit: Callable[[Task], Future[str]],
-    collect: Callable[[Future[str], Task], str],
-    tasks: Sequence[Task],
-    label: str,
-) -> Iterator[tuple[Task, str]]:
-    futures = {submit(task): task for task in tasks}
+def _spread(pool: Cluster | Processes, tasks: Sequence[Task], label: str) -> Iterator[tuple[Task, str]]:
+    finished: SimpleQueue[Future[str]] = SimpleQueue()
+    sent: dict[Future[str], tuple[Task, int]] = {}
+
+    def send(task: Task) -> None:
+        saved, future = task.last_checkpoint(), pool.submit(task)
+        sent[future] = task, saved
+        future.add_done_callback(finished.put)
+
+    def receive() -> tuple[Task, str]:
+        while True:
+            task, saved = sent.pop(future := finished.get())
+            # A task may outlast many jobs' time limits. It goes on for as long as it gets further.
+            if (failure := pool.collect(future, task)) != DIED or task.last_checkpoint() == saved:
+                return task, failure
+            send(task)
+
     try:
-        for future in progress(as_completed(futures), label, len(futures)):
-            yield futures[future], collect(future, futures[future])
+        for task in tasks:
+            send(task)
+        for _ in progress(tasks, label):
+            yield receive()
     finally:
-        for future in futures:
+        for future in sent:
             future.cancel()
 
 
@@ -43,6 +57,6 @@ def start(count: int, scheduler: str | None, shared: Path) -> Iterator[Workers]:
         return
     pool = Cluster(scheduler, shared) if scheduler else Processes(count)
     try:
-        yield partial(_spread, pool.submit, pool.collect)
+        yield partial(_spread, pool)
     finally:
         pool.close()

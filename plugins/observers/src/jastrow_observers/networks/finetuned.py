@@ -27,6 +27,7 @@ class Finetuned(NetworkLearner):
     name: ClassVar[str] = "finetuned"
     costly: ClassVar[bool] = True
     retrains: ClassVar[bool] = True
+    answers_only: ClassVar[tuple[str, ...]] = (*NetworkLearner.answers_only, "threads")
 
     layer: str | None = None
     """Cut the network off after this layer, and put the head on its average."""
@@ -46,6 +47,9 @@ class Finetuned(NetworkLearner):
     """Before the final layer."""
     mixed_precision: bool = True
     """Train in float16 where there is a CUDA GPU."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """Processor threads for training; by default the machine's, up to 8, whatever the number of workers. Another
+    number rounds differently, and training magnifies that."""
     mean: Many[float] | None = (0.5,)
     """Subtracted from pixel values of 0 to 1: one number or three."""
     std: Many[Annotated[float, Field(gt=0)]] | None = (0.5,)

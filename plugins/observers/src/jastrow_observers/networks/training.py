@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,12 +26,22 @@ if TYPE_CHECKING:
     from jastrow_observers.networks.finetuned import Finetuned
 
 
+@contextmanager
+def _using(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class Trainee:
     """A model with a new head: as pretrained, or with the `weights` of an earlier training."""
 
     def __init__(self, recipe: "Finetuned", model: Any, lesson: Lesson, weights: bytes | None = None) -> None:
         self.recipe, self.lesson, self.built = recipe, lesson, recipe.build(model, recipe.seed)
-        self.ran: dict[str, str] = {}
+        self.ran: dict[str, Any] = {}
         """Where and how `learn` ran, for provenance."""
         self.module, outputs = self.built.module, 2 if lesson.classes else 1
         # A number is learned in units of its spread, whatever its own scale.
@@ -110,10 +123,11 @@ class Trainee:
         self.whole.to(network.device, memory_format=layout)  # type: ignore[call-overload]
         adam = torch.optim.Adam(self.whole.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay)
         half = recipe.mixed_precision and network.device.type == "cuda"
-        self.ran = {"device": network.device.type, "precision": "mixed fp16" if half else "fp32"}
+        threads = recipe.threads or min(8, os.cpu_count() or 1)
+        self.ran = {"device": network.device.type, "precision": "mixed fp16" if half else "fp32", "threads": threads}
         network, scaler = network.but(dtype=torch.float16 if half else torch.float32), torch.GradScaler(enabled=half)
         gpus = [network.device] if network.device.type == "cuda" else []
-        with jastrow.workdir() as folder, torch.random.fork_rng(gpus):
+        with jastrow.workdir() as folder, torch.random.fork_rng(gpus), _using(threads):
             checkpoint = folder / f"{hashlib.sha256(name.encode() + targets.tobytes()).hexdigest()[:16]}.safetensors"
             history = self._resume(checkpoint, adam, scaler) if checkpoint.exists() else []
             for epoch in range(len(history), recipe.epochs):
