@@ -41,3 +41,16 @@ def folder(tmp_path, toy_env):
     cli("run", "study.toml", "--out", "whole", cwd=tmp_path, env=toy_env)
     (tmp_path / "work.log").write_text("")
     return tmp_path
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """Returns the work logged since it was last called."""
+    monkeypatch.setenv("TOY_LOG", str(log := tmp_path / "work.log"))
+
+    def since():
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return [" ".join(line.split()[:2]) for line in lines]
+
+    return since

@@ -1,4 +1,4 @@
-"""A toy study, run by the real command in the background."""
+"""Toy studies, and running one with the real command in the background."""
 
 import signal
 import subprocess
@@ -9,6 +9,8 @@ import xarray as xr
 
 import jastrow
 from helpers import JASTROW
+from jastrow_fitters import Logistic
+from toys import Bright, Greys
 
 STUDY = """
 [stimuli.s]
@@ -21,6 +23,22 @@ threshold = [90, 120, 150]
 use = "bayes"
 x = "alpha"
 """
+COSTLY = """
+[stimuli.s]
+use = "costly"
+[observers.o]
+use = "bright"
+[fits.f]
+use = "logistic"
+x = "alpha"
+"""
+
+
+def study(**changes):
+    steps = {"stimuli": {"s": Greys()}, "observers": {"o": Bright()}, "fits": {"f": Logistic(x="alpha")}}
+    return steps | changes
+
+
 OUTPUTS = ("stimuli/s.nc", "observers/o.nc", "fits/f.nc")
 
 

@@ -127,3 +127,5 @@ def test_limits_refuse_at_once(tmp_path):
     Image.new("1", (9000, 1)).save(tmp_path / "wide.png")
     with pytest.raises(JastrowError, match="limit of 8192"):
         jastrow.make(Folder(path=tmp_path))
+    Image.new("1", (9000, 300)).save(tmp_path / "wide.png")
+    assert jastrow.make(Folder(path=tmp_path, size=(30, 30))).sizes["x"] == 30

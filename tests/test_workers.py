@@ -1,5 +1,7 @@
 """Other processes as workers: spawned, and on a real Dask scheduler."""
 
+import subprocess
+import sys
 from collections import Counter
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -198,3 +200,43 @@ def test_a_lost_scheduler_gets_a_message(folder, toy_env, dask):
     assert run.returncode == 1 and "is gone. Start it and run again" in error and "Traceback" not in error
     cli("run", "study.toml", "--out", "out", cwd=folder, env=toy_env)
     assert_same(folder)
+
+
+SCRIPT = """
+import sys
+import torch
+import jastrow
+import toys
+from jastrow_observers import Classifier
+
+class Net(torch.nn.Module):
+    def forward(self, x):
+        import gain
+        return self.average(x) * gain.VALUE
+
+    def average(self, x):
+        return x.mean((1, 2, 3))
+
+if __name__ == "__main__":
+    steps = {"stimuli": {"s": toys.Greys()}, "observers": {"o": Classifier(model=Net(), size=16)}}
+    print(jastrow.run(steps, workers=2, scheduler=sys.argv[1])["o"]["p"].values[0])
+"""
+
+
+def test_a_scripts_model_runs_on_workers_unless_they_hold_its_old_helper(tmp_path, toy_env, dask):
+    def run(value, scheduler):
+        (tmp_path / "site" / "gain.py").write_text(f"VALUE = {value}")
+        command = [sys.executable, "script.py", scheduler]
+        return subprocess.run(command, cwd=tmp_path, env=toy_env, capture_output=True, text=True)
+
+    (tmp_path / "script.py").write_text(SCRIPT)
+    with dask(workers=1) as cluster:
+        first = float(run("1", cluster.scheduler_address).stdout)
+        assert "a worker holds others" in run("-1", cluster.scheduler_address).stderr
+    assert first < 0.4 and float(run("-1", "").stdout) == pytest.approx(1 - first)
+
+
+def test_a_script_without_its_guard_is_told_so(folder, toy_env):
+    (folder / "script.py").write_text("import jastrow\njastrow.run('study.toml', workers=2)")
+    done = subprocess.run([sys.executable, "script.py"], cwd=folder, env=toy_env, capture_output=True, text=True)
+    assert done.returncode == 1 and "call `jastrow.run` under `if __name__" in done.stderr

@@ -13,11 +13,13 @@ from jastrow.errors import JastrowError
 from jastrow.files import PARTIAL, atomic, slugs
 from jastrow.keys import hash_value
 from jastrow.pixels import LOCK
+from jastrow.redoing import Redos
 
 
 class Cache:
     def __init__(self, out: Path, steps: list[str]) -> None:
         self.out, self.folder, self.results = out, out / ".cache", out / ".cache" / "results"
+        self.redos = Redos(self.folder / "redos")
         self.outputs: dict[str, Path] = {}
         for section in {step.partition(".")[0] for step in steps}:
             own = [step for step in steps if step.startswith(f"{section}.")]
@@ -37,12 +39,9 @@ class Cache:
             for leftover in self.out.rglob(f".*{PARTIAL}"):
                 leftover.unlink(missing_ok=True)
             yield
+            self.redos.end_run()
         finally:
             lock.release()
-
-    def redo_marker(self, step: str) -> Path:
-        """It exists from the start of a redo until the step's result is written."""
-        return self._record(step).with_suffix(".redo")
 
     def result(self, key: str) -> Path:
         return self.results / f"{key}.nc"
@@ -61,7 +60,7 @@ class Cache:
     def remember(self, step: str, **record: Any) -> None:
         with atomic(self._record(step)) as temporary:
             temporary.write_text(json.dumps(record | {"file": self._signature(step)}, default=str), "utf-8")
-        self.redo_marker(step).unlink(missing_ok=True)
+        self.redos.finish(step)
 
     def _signature(self, step: str) -> list[int]:
         path = self.outputs[step]

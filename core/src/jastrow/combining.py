@@ -96,6 +96,12 @@ def struck(frame: pd.DataFrame, strike: Mapping[str, Sequence[Any]]) -> np.ndarr
     return reasons
 
 
+def bearing_on(frame: pd.DataFrame, strike: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    """The part of `strike` that leaves out some row."""
+    hits = {factor: [v for v in values if struck(frame, {factor: [v]}).any()] for factor, values in strike.items()}
+    return {factor: values for factor, values in hits.items() if values}
+
+
 def stack(tables: Sequence[xr.Dataset]) -> xr.Dataset:
     """Join tables along `observer`, aligning other dimensions by label. Variables without it are shared."""
     if len(tables) == 1:

@@ -224,6 +224,10 @@ class Probe(Component):
     kind: ClassVar[str] = "probe"
     merge_only: ClassVar[Sequence[str]] = ()
     """Options whose effect `merge` applies afresh. Changing them repeats no network pass."""
+    per_stimulus: ClassVar[bool] = False
+    """`merge` computes all that depends on several stimuli, so that striking some repeats no network pass."""
+    most_stimuli: ClassVar[int | None] = None
+    """A study that would give it more is refused before any work."""
 
     def probe(self, observer: Observer, stimuli: xr.Dataset) -> xr.Dataset:
         """A table along `observer`, with an entry for each of `observer.networks()`."""

@@ -32,6 +32,11 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, ValidationError):
         return " ".join(explain_option(e["loc"], e["msg"], e["input"], e["type"]) for e in error.errors()[:3])
+    if isinstance(error, SystemExit):
+        return (
+            "Its code ended the program, as sys.exit() and argparse do. In a file of yours, put such lines under "
+            '`if __name__ == "__main__":`.'
+        )
     if is_disk_full(error):
         return "The disk is full. Free some space and run again: finished work is kept."
     if isinstance(error, OSError) and error.filename:

@@ -6,13 +6,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from jastrow import datasets
 from jastrow.cache import Cache, peek, why
-from jastrow.combining import combine, concatenate, stack, struck
+from jastrow.combining import bearing_on, combine, concatenate, stack, struck
 from jastrow.component import Component, Learner
-from jastrow.errors import DiskFull, JastrowError, explain
+from jastrow.errors import DiskFull, explain
+from jastrow.guard import protect_answered
 from jastrow.keys import describe, digest, hash_value
 from jastrow.options import Ref
 from jastrow.rendering import Drawing
@@ -53,6 +55,7 @@ class Execution:
     """None in a dry run."""
     redo: Collection[str] = ()
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+    redoing: set[str] = field(default_factory=set)
 
     def perform(self, step: Step, outcome: Outcome) -> None:
         inputs = {key: self._bind(getattr(step.component, key)) for key in step.component.input_kinds()}
@@ -76,7 +79,7 @@ class Execution:
         return [ref for source in sources if (ref := self._bind(source))]
 
     def _announce(self, name: str, outcome: Outcome, work: str, parts: dict[str, Any]) -> Workers:
-        reason = "asked to redo" if self.cache.redo_marker(name).exists() else why(self.cache.recall(name), parts)
+        reason = "asked to redo" if name in self.redoing else why(self.cache.recall(name), parts)
         if self.workers is None:
             raise Pending(f"would run {work} ({reason})")
         outcome.state = "ran"
@@ -105,7 +108,7 @@ class Execution:
                 f"Its images were drawn by earlier code, and were kept. `--redo {step.name}` draws them again."
             )
         is_current = before.get("intact") and (before["keys"], before["parts"]) == (drawing.keys, parts)
-        if drew or not is_current or self.cache.redo_marker(step.id).exists():
+        if drew or not is_current or step.id in self.redoing:
             if not drew:
                 self._announce(step.id, outcome, "from cached images", parts)
             facts = origin(stimulus, self.study.base) | {"sources": recipe["files or weights"]}
@@ -119,41 +122,28 @@ class Execution:
         self, step: Step, outcome: Outcome, drawing: Drawing, before: dict[str, Any], parts: dict[str, Any]
     ) -> bool:
         """Draw the images that no earlier run has left, and say whether there were any."""
-        path, redoing = self.cache.outputs[step.id], self._redoing(step.id, drawing.discard)
-        guarded = drawing.stimulus.costly and not redoing
-        if before.get("intact") and not redoing:
-            drawing.reuse(path, before["keys"], before["codes"])
-        elif guarded:
-            drawing.salvage(path)
+        self._check_redo(step.id, drawing.shards.name + drawing.code, drawing.discard)
+        if step.id not in self.redoing:
+            if before.get("intact"):
+                drawing.reuse(self.cache.outputs[step.id], before["keys"], before["codes"])
+            elif drawing.stimulus.costly:
+                drawing.salvage(self.cache.outputs[step.id])
+            if drawing.stimulus.costly:
+                protect_answered(self.study, self.cache, step, drawing)
         if (missing := drawing.missing()).empty:
             return False
-        if guarded and path.exists():
-            self._protect(step, set(missing["stimulus"]) & set(load(path)["stimulus"].values))
         drawing.draw(self._announce(step.id, outcome, f"{len(missing)} of {len(drawing.keys)} images", parts), step.id)
         return True
 
-    def _redoing(self, name: str, discard: Callable[[], None]) -> bool:
-        """Whether a redo is under way. Old work is discarded only at its start, so that it too can resume."""
-        marker = self.cache.redo_marker(name)
-        if name in self.redo and not marker.exists():
+    def _check_redo(self, name: str, work: str, discard: Callable[[], None]) -> None:
+        """Begin a redo that was asked for, unless an interrupted run has begun or finished it."""
+        redos = self.cache.redos
+        if name in self.redo and not (redos.has(name, work, "begun") or redos.has(name, work, "done")):
             if self.workers is None:
                 raise Pending("would run (asked to redo)")
-            discard()
-            marker.parent.mkdir(parents=True, exist_ok=True)
-            marker.touch()
-        return marker.exists()
-
-    def _protect(self, step: Step, redrawn: set[str]) -> None:
-        """People cannot be shown an image again, so one that they may have answered is never redrawn unasked."""
-        for other in self.study.steps.values():
-            if redrawn and Ref(step.id) in other.stimuli and other.section == "observers" and not other.skipped:
-                earlier = self.cache.outputs[other.id]
-                reads_trials = not other.component.has_networks() and other.component.input_files()
-                if reads_trials or (earlier.exists() and datasets.trials(load(earlier))["human"].any()):
-                    raise JastrowError(
-                        f"People in [{other.id}] have answered these images, and {len(redrawn)} would now be drawn "
-                        f"again. Restore the options, use another --out, or confirm with `--redo {step.name}`."
-                    )
+            redos.begin(name, work, discard)
+        if redos.has(name, work, "begun"):
+            self.redoing.add(name)
 
     def _task(
         self,
@@ -180,12 +170,12 @@ class Execution:
                 task.out.unlink(missing_ok=True)
                 shutil.rmtree(task.folder, ignore_errors=True)
 
-        self._redoing(name, discard)
+        self._check_redo(name, hash_value([(task.out.name, task.facts["code"]) for task in tasks]), discard)
         failed = set()
-        if todo := [task for task in tasks if not peek(task.out)]:
+        if todo := [task for task in tasks if not task.is_done()]:
             workers = self._announce(name, outcome, f"{len(todo)} of {len(tasks)} tasks", parts)
             for task in todo:
-                # A worker would take a damaged result for a finished one.
+                # A worker would take an unusable result for a finished one.
                 task.out.unlink(missing_ok=True)
             for task, failure in workers(todo, name):
                 if failure:
@@ -211,7 +201,7 @@ class Execution:
                 f"Its networks were trained by earlier code, and were kept. `--redo {short}` trains again."
             )
         key = hash_value([[task.out.name for task in tasks], [facts["digest"] for facts in made], parts])
-        if not before.get("intact") or before["key"] != key or self.cache.redo_marker(name).exists():
+        if not before.get("intact") or before["key"] != key or name in self.redoing:
             if outcome.state != "ran":
                 self._announce(name, outcome, "from cached results", parts)
             result = join([load(task.out) for task in tasks], tasks)
@@ -241,7 +231,7 @@ class Execution:
                 ready.append((label, unit))
             except (Pending, DiskFull):
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._fail(outcome, label, explain(error))
         if not isinstance(outcome.component, Learner) or outcome.component.trained is not None:
             return ready
@@ -291,24 +281,28 @@ class Execution:
         outcome.ref = self._write(step.id, outcome, [task], parts, lambda results, _: results[0])
 
     def _probes(self, step: Step, outcome: Outcome) -> None:
-        (stimuli,), tasks, seen = self._bound(step.stimuli), [], []
+        whole, (stimuli,), tasks, seen = outcome.component, self._bound(step.stimuli), [], []
+        assert stimuli.path
+        design = datasets.factors(load(stimuli.path)).reset_index() if self.study.strike else pd.DataFrame()
+        strike = bearing_on(design, self.study.strike)
         for label, unit in (pair for ref in step.observers for pair in self.outcomes[ref.name].units):
-            costly, recipe = (
-                outcome.component.costly and unit.costly,
-                describe(unit, self.study.base, unit.answers_only),
-            )
-            code = recipe.pop("code")
+            recipe = describe(unit, self.study.base, unit.answers_only)
+            code, beforehand = recipe.pop("code"), {} if whole.per_stimulus else strike
             seen.append(hash_value(recipe))
-            for probe in outcome.component.split(unit):
-                inputs = {"stimuli": stimuli.digest, "observer": seen[-1], "strike": self.study.strike}
-                task = self._task("probe", probe, label, probe.merge_only, costly, code, **inputs)
-                task.stimuli, task.observer, task.strike = stimuli.path, unit, self.study.strike
+            for probe in whole.split(unit):
+                inputs = {"stimuli": stimuli.digest, "observer": seen[-1], "strike": beforehand}
+                task = self._task("probe", probe, label, probe.merge_only, whole.costly and unit.costly, code, **inputs)
+                task.stimuli, task.observer, task.strike = stimuli.path, unit, beforehand
+                task.observer_sources = recipe["files or weights"]
                 tasks.append(task)
+
+        def join(results: list[xr.Dataset], _: list[Task]) -> xr.Dataset:
+            if strike and whole.per_stimulus:
+                kept = design["stimulus"][struck(design, strike) == ""].to_numpy()
+                results = [table.sel(stimulus=kept) if table.data_vars else table for table in results]
+            return opened(whole).merge(results)
+
         parts = self._parts(
-            outcome.component,
-            tasks,
-            **{"input stimuli": stimuli.digest, "input observers": seen, "strike": self.study.strike},
+            whole, tasks, **{"input stimuli": stimuli.digest, "input observers": seen, "strike": strike}
         )
-        outcome.ref = self._write(
-            step.id, outcome, tasks, parts, lambda results, _: opened(outcome.component).merge(results)
-        )
+        outcome.ref = self._write(step.id, outcome, tasks, parts, join)

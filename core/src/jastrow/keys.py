@@ -52,6 +52,10 @@ def _is_opaque(component: Component) -> bool:
     return bool(objects) and type(component).fingerprint is Component.fingerprint
 
 
+def sources_of(component: Component) -> Any:
+    return secrets.token_hex(16) if _is_opaque(component) else component.fingerprint()
+
+
 def describe(component: Component, base: Path, ignore: Iterable[str] = ()) -> dict[str, Any]:
     """All that a component's work depends on, in named parts, so that the log can say which one changed."""
     options = {f"option {key}": value for key, value in component.options(base).items() if key not in ignore}
@@ -63,7 +67,7 @@ def describe(component: Component, base: Path, ignore: Iterable[str] = ()) -> di
     return {
         "component": f"{type(component).__module__}.{type(component).__qualname__}",
         "code": hash_code(type(component)),
-        "files or weights": secrets.token_hex(16) if _is_opaque(component) else component.fingerprint(),
+        "files or weights": sources_of(component),
         **options,
         **inputs,
     }

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -73,9 +73,10 @@ class Place:
 class Drawing:
     """One stimuli step's images: those that its shards or its earlier file hold, and those still to draw."""
 
-    def __init__(self, stimulus: Stimulus, recipe: dict[str, Any], cache: Path) -> None:
+    def __init__(self, stimulus: Stimulus, recipe: dict[str, Any], folder: Path) -> None:
         shared = hash_value(recipe | {"code": ""} if stimulus.costly else recipe)
-        self.stimulus, self.shards, self.code = stimulus, cache / shared, recipe["code"]
+        self.stimulus, self.shards, self.code = stimulus, folder / shared, recipe["code"]
+        self.sources = recipe["files or weights"]
         self.design = design_of(opened(stimulus))
         self.keys = [hash_value([shared, row]) for row in self.design.to_dict("records")]
         self.places: dict[str, Place] = {}
@@ -106,6 +107,17 @@ class Drawing:
                 if name in drawn and pixels == stimuli["image_hash"].values[i]:
                     self.places.setdefault(drawn[name][0], Place(file, i, drawn[name][1]))
 
+    def replaces(self, file: Path) -> set[str]:
+        """The ids in a costly file that would now get another image, drawn anew or left from another recipe."""
+        with suppress(JastrowError):
+            stimuli = load(file)
+            drawn, present = json.loads(stimuli.attrs.get("drawn", "{}")), set(stimuli["stimulus"].values)
+            pairs = (
+                (name, key) for name, key in zip(self.design["stimulus"], self.keys, strict=True) if name in present
+            )
+            return {name for name, key in pairs if key not in self.places or drawn.get(name, [key])[0] != key}
+        return set(self.missing()["stimulus"])
+
     def missing(self) -> pd.DataFrame:
         return self.design.assign(_key=self.keys)[[key not in self.places for key in self.keys]]
 
@@ -120,7 +132,7 @@ class Drawing:
                 self.stimulus,
                 self.shards / f"{hash_value(list(rows['_key']))}.npz",
                 rows=rows,
-                facts={"code": self.code},
+                facts={"code": self.code, "sources": self.sources},
             )
             for rows in (missing[start : start + size] for start in range(0, len(missing), size))
         ]
@@ -134,14 +146,14 @@ class Drawing:
 
     def assemble(self, path: Path, attrs: dict[str, Any]) -> str:
         """Write the stimuli file, and return its digest."""
-        read = lru_cache(maxsize=2)(lambda file: load(file) if file.suffix == ".nc" else _shard_pixels(file))
+        earlier, shard = cache(load), lru_cache(maxsize=2)(_shard_pixels)
 
         def batches() -> Iterator[np.ndarray]:
             for file, run in groupby((self.places[key] for key in self.keys), lambda place: place.file):
-                source, positions = read(file), [place.position for place in run]
+                positions = [place.position for place in run]
                 for start in range(0, len(positions), 32):
                     some = positions[start : start + 32]
-                    yield read_images(source, some) if isinstance(source, xr.Dataset) else source[some]
+                    yield read_images(earlier(file), some) if file.suffix == ".nc" else shard(file)[some]
 
         def checked(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
             for batch in batches():

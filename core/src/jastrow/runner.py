@@ -144,7 +144,7 @@ def _execute(execution: Execution) -> dict[str, Outcome]:
                 execution.perform(step, outcome)
             except Pending as work:
                 outcome.state = str(work)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if is_disk_full(error):
                     raise DiskFull(explain(error)) from None
                 if os.environ.get("JASTROW_DEBUG"):

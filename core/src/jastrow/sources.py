@@ -1,9 +1,11 @@
 """Hashes of the source code behind a component. A version number would not change in an editable install."""
 
+import ast
 import hashlib
 import logging
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -28,11 +30,26 @@ def _files(package: str) -> dict[Path, tuple[int, int]]:
     module, paths = sys.modules.get(package), list[Path]()
     for root in getattr(module, "__path__", ()):
         for folder, below, names in os.walk(root):
-            below[:] = [name for name in below if name not in ("__pycache__", "studies") and name[0] != "."]
-            paths += [Path(folder, name) for name in names if name[0] != "."]
+            below[:] = [name for name in below if name != "__pycache__" and name[0] != "."]
+            # A built-in study reaches a key through its steps' options.
+            ignored = ".toml" if Path(folder).name == "studies" else ()
+            paths += [Path(folder, name) for name in names if name[0] != "." and not name.endswith(ignored)]
     if not paths and (file := getattr(module, "__file__", None)):
-        paths = [Path(file)]
+        paths = _with_neighbours(Path(file))
     return {path: ((stat := path.stat()).st_size, stat.st_mtime_ns) for path in sorted(paths) if path.is_file()}
+
+
+def _with_neighbours(script: Path) -> list[Path]:
+    """A lone module, and the Python files in its folder that it imports, directly or not."""
+    found, folder = [script], script.parent
+    for path in found if folder.name not in ("site-packages", "dist-packages") else ():
+        with suppress(OSError, SyntaxError, ValueError):
+            nodes = list(ast.walk(ast.parse(path.read_bytes())))
+            names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+            names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+            for top in {name.partition(".")[0] for name in names}:
+                found += {*folder.glob(f"{top}.py"), *folder.glob(f"{top}/**/*.py")} - set(found)
+    return found
 
 
 @cache

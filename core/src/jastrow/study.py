@@ -136,6 +136,8 @@ def _build(name: str, base: Path, content: Mapping[str, Any], tables: dict[str, 
     for key in tables:
         try:
             steps[key] = _step(key, tables, steps, base)
+            if steps[key].section == "probes" and not content.get("strike"):
+                _check_count(steps[key], steps)
         except (ValueError, OSError) as error:
             raise JastrowError(f"[{key}] {explain(error)}") from None
     order: list[str] = []
@@ -225,6 +227,13 @@ def _step(key: str, tables: dict[str, dict[str, Any]], earlier: dict[str, Step],
             raise
         step.skipped = f"It is optional, and its files are not there yet. {str(error).replace(f'{base}/', '')}"
     return step
+
+
+def _check_count(probe: Step, steps: dict[str, Step]) -> None:
+    """Where the design waits for no other step, a probe's limit need not wait for the observers."""
+    most, source = probe.component.most_stimuli, steps.get(probe.stimuli[0].name)
+    if most and source and not (source.skipped or source.inputs()) and (count := len(source.component.design())) > most:
+        raise JastrowError(f"It takes at most {most:,} stimuli, and {source.name} has {count:,}. Give it fewer.")
 
 
 def _needs_stimuli(component: Component) -> bool:

@@ -11,11 +11,12 @@ import pandas as pd
 import xarray as xr
 
 from jastrow import datasets, scratch
+from jastrow.cache import peek
 from jastrow.combining import combine, struck
-from jastrow.component import Component
+from jastrow.component import Component, Observer
 from jastrow.errors import DiskFull, JastrowError, explain, is_disk_full
 from jastrow.files import atomic
-from jastrow.keys import digest
+from jastrow.keys import digest, hash_value, sources_of
 from jastrow.options import Ref
 from jastrow.stamps import origin, stamp
 from jastrow.store import load, save
@@ -39,6 +40,7 @@ class Task:
     stimuli: Path | None = None
     responses: list[Path] = field(default_factory=list)
     observer: Component | None = None
+    observer_sources: Any = None
     rows: pd.DataFrame | None = None
     strike: dict[str, Any] = field(default_factory=dict)
     base: Path | None = None
@@ -47,6 +49,11 @@ class Task:
     @property
     def folder(self) -> Path:
         return self.out.with_suffix(".work")
+
+    def is_done(self) -> bool:
+        """Whether it has a result, made from the very files that its key names."""
+        made = peek(self.out)
+        return bool(made) and hash_value(made["sources"]) == hash_value(self.facts["sources"])
 
     def last_checkpoint(self) -> int:
         """When it last saved unfinished work; 0 if never."""
@@ -61,7 +68,7 @@ class Task:
         token = scratch.task_folder.set(self.folder)
         try:
             self._render() if self.action == "render" else self._compute()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if is_disk_full(error):
                 raise DiskFull(explain(error)) from None
             if os.environ.get("JASTROW_DEBUG"):
@@ -74,13 +81,30 @@ class Task:
 
     def _render(self) -> None:
         assert self.rows is not None
+        if self.component.costly:
+            _require_same(self.component, self.facts["sources"])
         pixels = render(opened(self.component), self.rows.drop(columns="_key"))
         with atomic(self.out) as temporary, temporary.open("wb") as file:
             np.savez(file, keys=np.array(self.rows["_key"], "S"), code=self.facts["code"], pixels=pixels)
 
+    def _first_code(self) -> str:
+        """The code that began this work. Costly work resumes after a change of code, and must be flagged for it."""
+        mark = self.folder / ".code"
+        if not self.last_checkpoint():
+            with atomic(mark) as temporary:
+                temporary.write_text(self.facts["code"], "utf-8")
+        return mark.read_text("utf-8") if mark.exists() else "unknown"
+
     def _compute(self) -> None:
         scratch.held.clear()
-        component = opened(self.component)
+        component, facts = opened(self.component), self.facts | {"code": self._first_code()}
+        if self.observer:
+            _require_same(self.observer, self.observer_sources)
+        if isinstance(component, Observer) and component.has_networks():
+            _require_same(self.component, facts["sources"])
+        else:
+            # People's files grow while a study is collected. They are read as they are now, and recorded so.
+            facts["sources"] = sources_of(self.component)
         stimuli = load(self.stimuli) if self.stimuli else None
         result: xr.Dataset
         if self.action == "train":
@@ -94,7 +118,17 @@ class Task:
             kept = struck(datasets.factors(stimuli).reset_index(), self.strike) == ""
             result = component.probe(opened(self.observer), stimuli if kept.all() else stimuli.isel(stimulus=kept))
         datasets.check(result, "table")
-        save(stamp(result, **origin(component, self.base), **self.facts, digest=digest(result)), self.out)
+        save(stamp(result, **origin(component, self.base), **facts, digest=digest(result)), self.out)
+
+
+def _require_same(component: Component, planned: Any) -> None:
+    now = hash_value(sources_of(component))
+    # A fingerprint that is never the same twice is never reused either.
+    if now != hash_value(planned) and now == hash_value(sources_of(component)):
+        raise JastrowError(
+            "Its weights, files or model code have changed during this run, or a worker holds others. "
+            "Restart any Dask workers, and run again."
+        )
 
 
 def render(stimulus: Any, rows: pd.DataFrame) -> np.ndarray:

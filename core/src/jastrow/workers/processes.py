@@ -6,11 +6,13 @@ import queue
 import signal
 import threading
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
 
 from jastrow.tasks import Task
 from jastrow.workers.common import DIED, code_of, do, gpus
 
 TRIES = 2
+_NEVER_STARTED = 'No worker process could start. In a script, call `jastrow.run` under `if __name__ == "__main__":`.'
 
 
 class Processes:
@@ -18,6 +20,8 @@ class Processes:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.threads, self.gpus = max(1, cores // count), gpus()
         self.others = set(multiprocessing.active_children())
+        self.context = multiprocessing.get_context("spawn")
+        self.started = self.context.RawValue("b", False)
         self.pools = [self._pool(number) for number in range(count)]
         self.idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for number in range(count):
@@ -27,7 +31,7 @@ class Processes:
 
     def _pool(self, number: int) -> ProcessPoolExecutor:
         gpu = self.gpus[number % len(self.gpus)] if self.gpus else None
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (gpu, self.threads))
+        return ProcessPoolExecutor(1, self.context, _prepare, (gpu, self.threads, self.started))
 
     def submit(self, task: Task) -> Future[str]:
         return self.waiters.submit(self._see_through, task, code_of(task))
@@ -47,7 +51,7 @@ class Processes:
                     return future.result()
                 except BrokenExecutor:
                     self.pools[number] = self._pool(number)
-            return DIED
+            return DIED if self.started.value else _NEVER_STARTED
         finally:
             self.idle.put(number)
 
@@ -62,7 +66,8 @@ class Processes:
             pool.shutdown()
 
 
-def _prepare(gpu: str | None, threads: int) -> None:
+def _prepare(gpu: str | None, threads: int, started: Any) -> None:
+    started.value = True
     if gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))

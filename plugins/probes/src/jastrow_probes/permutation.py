@@ -20,6 +20,7 @@ class Permutation(NetworkProbe):
 
     name: ClassVar[str] = "permutation"
     costly: ClassVar[bool] = True
+    per_stimulus: ClassVar[bool] = True
     merge_only: ClassVar[tuple[str, ...]] = ("labels", "batch")
 
     labels: Input[Table] = Field()

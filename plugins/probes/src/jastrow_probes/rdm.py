@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     import xarray as xr
 
-MOST_STIMULI, MOST_VALUES, MOST_SHOWN = 3000, 4 * 10**8, 12
+MOST_VALUES, MOST_SHOWN = 4 * 10**8, 12
 COMPARED = ["similarity", "other_observer", "other_depth"]
 
 
@@ -24,6 +24,7 @@ class Rdm(NetworkProbe):
     cross-RDM."""
 
     name: ClassVar[str] = "rdm"
+    most_stimuli: ClassVar[int] = 3000
 
     layer: Many[str] = ()
     """By default the network's main stages."""
@@ -59,8 +60,8 @@ class Rdm(NetworkProbe):
         from jastrow_probes.saliency import snapshots
 
         ids = stimuli["stimulus"].values
-        if not 3 <= len(ids) <= MOST_STIMULI:
-            raise JastrowError(f"An RDM takes 3 to {MOST_STIMULI:,} stimuli, and there are {len(ids):,}.")
+        if not 3 <= len(ids) <= self.most_stimuli:
+            raise JastrowError(f"An RDM takes 3 to {self.most_stimuli:,} stimuli, and there are {len(ids):,}.")
         if self.matches is not None and self.labels is None:
             raise JastrowError("The cross-RDM needs each stimulus's level. Give `labels` beside `matches`.")
         features = self._features(network, stimuli, name)

@@ -117,9 +117,11 @@ class Folder(jastrow.Stimulus):
         from jastrow_stimuli.pictures import read
 
         canvas = (int(rows["_width"].iloc[0]), int(rows["_height"].iloc[0]))
-        return np.stack(
-            [read(Path(self.path, name), canvas, self.background, bool(self.size)) for name in rows["file"]]
-        )
+        paths = [Path(self.path, name) for name in rows["file"]]
+        for path, planned in zip(paths, rows["_bytes"], strict=True):
+            if jastrow.hash_file(path) != planned:
+                raise JastrowError(f"{path} has changed during this run. Run again.")
+        return np.stack([read(path, canvas, self.background, bool(self.size)) for path in paths])
 
     def batch_size(self) -> int:
         return 8

@@ -17,18 +17,20 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", "
 def _open(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
-            if max(image.size) > (longest := jastrow.limits.IMAGE_SIDE):
-                raise JastrowError(f"{path.name} is over the limit of {longest} pixels a side. Scale it down.")
             if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
                 raise JastrowError(f"{path.name} has several frames. Save the one you want as a file of its own.")
             yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise JastrowError(f"{path.name} is too large to open ({error}) Scale it down.") from None
+    except (OSError, SyntaxError) as error:
         raise JastrowError(f"Cannot read {path} as an image ({error}). Restore it, or remove it.") from None
 
 
 def size_of(path: Path) -> tuple[int, int]:
-    """Width and height, once turned upright."""
+    """Width and height, once turned upright, of an image that will not be scaled."""
     with _open(path) as image:
+        if max(image.size) > (longest := jastrow.limits.IMAGE_SIDE):
+            raise JastrowError(f"{path.name} is over the limit of {longest} pixels a side. Scale it down.")
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
 

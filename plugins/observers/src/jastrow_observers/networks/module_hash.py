@@ -5,8 +5,10 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import CellType, CodeType
 from typing import Any
@@ -46,10 +48,15 @@ def hash_module(module: nn.Module, parameters: bool) -> str:
 
 
 def _is_library(name: str | None) -> bool:
-    """Whether a Python module is installed, so that its upgrade changes no key."""
-    file = getattr(sys.modules.get(name or ""), "__file__", None) or ""
-    is_standard = (name or "").partition(".")[0] in sys.stdlib_module_names
-    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    """Whether a Python module is installed, so that its upgrade changes no key. It is not imported to find out."""
+    top = (name or "").partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return True
+    if not top.isidentifier() or top == "__main__":
+        return False
+    spec = getattr(sys.modules[top], "__spec__", None) if top in sys.modules else find_spec(top)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return any(part in ("site-packages", "dist-packages") for place in places for part in Path(place).parts)
 
 
 def _members(value: Any) -> list[Any]:
@@ -70,8 +77,9 @@ def _members(value: Any) -> list[Any]:
     if inspect.isfunction(value):
         return _uses(inspect.unwrap(value))
     if inspect.isclass(value):
-        own = [vars(base) for base in value.__mro__ if not _is_library(base.__module__)]
-        return [(k, v) for members in own for k, v in members.items() if k[:2] != "__" or inspect.isfunction(v)]
+        # Sorted, since a class that is sent to a worker arrives with its members in another order.
+        own = [sorted(vars(base).items()) for base in value.__mro__ if not _is_library(base.__module__)]
+        return [(k, v) for members in own for k, v in members if k[:2] != "__" or inspect.isfunction(v)]
     state = {} if inspect.ismodule(value) else dict(getattr(value, "__dict__", {}))
     if _is_library(type(value).__module__):
         state = {k: v for k, v in state.items() if k[0] != "_" and isinstance(v, int | float | str | list | tuple)}
@@ -92,10 +100,17 @@ def _uses(function: Any) -> list[Any]:
     codes = [function.__code__]
     for code in codes:
         codes += filter(inspect.iscode, code.co_consts)
-    steps = [step for code in codes for step in dis.get_instructions(code)]
+    steps = [step for code in codes for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     used = [function.__globals__.get(step.argval) for step in steps if step.opname == "LOAD_GLOBAL"]
     used += [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
-    # As in helpers.scale(x): a name that follows one of the user's Python modules.
-    owners = [each for each in used if inspect.ismodule(each) and not _is_library(each.__name__)]
-    used += [vars(owner).get(name) for owner in owners for code in codes for name in code.co_names]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME" and (level.argval or not _is_library(step.argval)):
+            with suppress(ImportError):
+                used.append(__import__(step.argval, function.__globals__, None, names.argval, level.argval))
+    # As in lab.ops.scale(x): the names that may follow one of the user's Python modules.
+    attributes, entered = [name for code in codes for name in code.co_names], set()
+    for each in used:
+        if inspect.ismodule(each) and each not in entered and not _is_library(each.__name__):
+            entered.add(each)
+            used += [vars(each)[name] for name in attributes if name in vars(each)]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, used]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jastrow_observers.networks.wrapper import TorchNetwork
 
 Grid = Annotated[str, Field(pattern=r"^[1-9]\d*x[1-9]\d*$")]
-MOST_EACH, MOST_IN_ALL, MOST_RANK = 10**8, 4 * 10**8, 6000
+MOST_EACH, MOST_IN_ALL, MOST_RANK = 2 * 10**8, 4 * 10**8, 6000
 """Limits on images times features, for one head and for all, and on the smaller of the two."""
 
 

@@ -1,5 +1,7 @@
 """Where a model and its weights come from. Nothing here imports torch if the weights are on this machine."""
 
+import ast
+import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -140,9 +142,7 @@ def checkpoint(path: str) -> Path:
 
 def fingerprint(source: Source, weights: str) -> list[str]:
     """Hashes of all that decides a model's answers."""
-    files = jastrow.find_files([source.spec[0]]) if source.library == "file" else []
-    if weights == "pretrained" or source.library == "transformers":
-        files += locate(source) or []
+    files = (locate(source) or []) if weights == "pretrained" or source.library == "transformers" else []
     if weights not in ("pretrained", "random"):
         files.append(checkpoint(weights))
     hashes = [jastrow.hash_file(file) for file in files]
@@ -151,6 +151,11 @@ def fingerprint(source: Source, weights: str) -> list[str]:
     from jastrow_observers.networks.loading import build
     from jastrow_observers.networks.module_hash import hash_module
 
-    # A user's function can read any file and import any code, so the module that it returns is hashed.
-    module = source.spec if source.library == "module" else build(source, "pretrained", 0).module
+    module = source.spec
+    if source.library == "file":
+        (script,) = jastrow.find_files([source.spec[0]])
+        # A function can read any file and import any code, so the module that it returns is hashed too.
+        module = build(source, "pretrained", 0).module
+        # Parsed, so that comments and layout train nothing again.
+        hashes.append(hashlib.sha256(ast.unparse(ast.parse(script.read_bytes())).encode()).hexdigest())
     return [*hashes, hash_module(module, parameters=weights == "pretrained")]
