@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,10 @@ def pictures(count: int, side: int, folder: Path) -> xr.Dataset:
         {"image": (("stimulus", "y", "x", "channel"), images)}, {"stimulus": list(map(str, range(count)))}
     )
     jastrow.save(dataset, folder / "s.nc")
-    return jastrow.load(folder / "s.nc")
+    stimuli = jastrow.load(folder / "s.nc")
+    # Images are hashed on their first reading. Peers must not pay for that, and our side loads the file afresh.
+    jastrow.image_hashes(stimuli)
+    return stimuli
 
 
 def batches(stimuli: xr.Dataset, size: int) -> Any:
@@ -61,12 +65,11 @@ def imagenet(scale: int, folder: Path) -> str:
             network.scores(framed[: 300 * scale - start])
 
     (ours, theirs, bare), (responses, p, _) = race(
-        lambda: observer.observe(stimuli), plain, forward, rounds=2 if scale == 1 else 1
+        lambda: observer.observe(jastrow.load(folder / "s.nc")), plain, forward, rounds=3 if scale == 1 else 1
     )
     return (
         f"{300 * scale} images in {ours:.1f} s, {theirs / ours:.2f} times as fast as a plain timm loop and "
-        f"{bare / ours:.0%} "
-        f"of the speed of the forward pass alone; p within {abs(responses['p'].values - p).max():.0e}"
+        f"{bare / ours:.1%} of the speed of the forward pass alone; p within {abs(responses['p'].values - p).max():.0e}"
     )
 
 
@@ -90,7 +93,9 @@ def gradcam(scale: int, folder: Path) -> str:
         return np.concatenate([peer(batch, [ClassifierOutputTarget(330)] * len(batch)) for batch in inputs])
 
     times, (table, maps) = race(
-        lambda: GradCam(target="positive").examine("net", network, stimuli), theirs, rounds=3 if scale == 1 else 1
+        lambda: GradCam(target="positive").examine("net", network, jastrow.load(folder / "s.nc")),
+        theirs,
+        rounds=3 if scale == 1 else 1,
     )
     enlarged = torch.nn.functional.interpolate(torch.tensor(table["map"].values)[:, None], 224, mode="bilinear")
     agreement = min(
@@ -110,13 +115,17 @@ def rdm(scale: int, folder: Path) -> str:
 
     features, found = np.random.default_rng(0).random((144 * scale, 25_088), np.float32), []
     data = rsatoolbox.data.Dataset(features.astype(float))
-    for metric in ("euclidean", "correlation"):
-        runners = (lambda m=metric: distances(features, None, m), lambda m=metric: rsatoolbox.rdm.calc_rdm(data, m))
-        times, (ours, theirs) = race(*runners, rounds=5 if scale == 1 else 1)
+    for metric in ("correlation", "euclidean"):
+        (our_time, their_time, product), (ours, theirs, _) = race(
+            partial(distances, features, None, metric),
+            partial(rsatoolbox.rdm.calc_rdm, data, metric),
+            lambda: data.measurements @ data.measurements.T,
+            rounds=10 if scale == 1 else 2,
+        )
         ours = ours**2 / features.shape[1] if metric == "euclidean" else ours
         found.append(
-            f"{metric} {times[1] / times[0]:.1f} times as fast as rsatoolbox, within "
-            f"{abs(ours - theirs.get_matrices()).max():.0e}"
+            f"{metric} {their_time / our_time:.1f} times as fast as rsatoolbox (the bare Gram matrix: "
+            f"{their_time / product:.1f}), within {abs(ours - theirs.get_matrices()).max():.0e}"
         )
     return f"{144 * scale} stimuli: {'; '.join(found)}"
 
@@ -127,7 +136,7 @@ def layers(scale: int, folder: Path) -> str:
         lambda names=names: [network.activations(b, names, (4, 14)) for b in batches(stimuli, 8)]
         for names in (network.layers, network.layers[-1:])
     ]
-    (five, deepest), _ = race(*runners, rounds=3 if scale == 1 else 1)
+    (five, deepest), _ = race(*runners, rounds=3)
     return f"five layers of {64 * scale} gratings cost {five / deepest:.2f} times the deepest one"
 
 

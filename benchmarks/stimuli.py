@@ -61,8 +61,7 @@ def diffusion(scale: int, folder: Path) -> str:
     times, (drawn, expected) = race(lambda: jastrow.make(ours), stock, rounds=2 if scale == 1 else 1)
     return (
         f"{30 * scale} {'full-size' if on_gpu else 'tiny'} images {times[1] / times[0]:.1f} times as fast as a loop "
-        "over the stock "
-        f"pipeline; pixels within {abs(drawn['image'].values - expected).max()} of 255"
+        f"over the stock pipeline; pixels within {abs(drawn['image'].values - expected).max()} of 255"
     )
 
 

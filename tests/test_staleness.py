@@ -189,7 +189,9 @@ class Guess(jastrow.Observer):
 results = jastrow.run({"observers": {"o": Guess()}})
 print(results["o"]["p"].item(), len(results.ran))
 """)
+    (tmp_path / "jastrow").mkdir()
     for p, ran in ((0.2, 1), (0.2, 0), (0.9, 1)):
+        (tmp_path / "jastrow" / "a_clones_file.py").write_text(f"# {ran}")
         (tmp_path / "belief.py").write_text(f"P = {p}")
         assert subprocess.check_output([sys.executable, "-B", "script.py"], cwd=tmp_path, text=True) == f"{p} {ran}\n"
 

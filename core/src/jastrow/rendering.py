@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -147,24 +146,25 @@ class Drawing:
     def assemble(self, path: Path, attrs: dict[str, Any]) -> str:
         """Write the stimuli file, and return its digest."""
         earlier, shard = cache(load), lru_cache(maxsize=2)(_shard_pixels)
+        shapes: set[tuple[int, ...]] = set()
 
         def batches() -> Iterator[np.ndarray]:
-            for file, run in groupby((self.places[key] for key in self.keys), lambda place: place.file):
-                positions = [place.position for place in run]
-                for start in range(0, len(positions), 32):
-                    some = positions[start : start + 32]
-                    yield read_images(earlier(file), some) if file.suffix == ".nc" else shard(file)[some]
-
-        def checked(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-            for batch in batches():
-                _refuse_mixed({shape, batch.shape[1:]})
-                yield batch
+            for start in range(0, len(self.keys), size := self.stimulus.batch_size()):
+                places = [self.places[key] for key in self.keys[start : start + size]]
+                found = {}
+                for file in dict.fromkeys(place.file for place in places):
+                    some = [place.position for place in places if place.file == file]
+                    images = read_images(earlier(file), some) if file.suffix == ".nc" else shard(file)[some]
+                    found[file] = iter(images)
+                    shapes.add(images.shape[1:])
+                _refuse_mixed(shapes)
+                yield np.stack([next(found[place.file]) for place in places])
 
         if self.stimulus.costly:
             drawn = zip(self.design["stimulus"], zip(self.keys, self.codes(), strict=True), strict=True)
             attrs = attrs | {"drawn": json.dumps(dict(drawn))}
         shape, labels = next(batches()).shape[1:], _labels(self.design)
-        return digest(labels, save_stimuli(labels.assign_attrs(attrs), shape, checked(shape), path))
+        return digest(labels, save_stimuli(labels.assign_attrs(attrs), shape, batches(), path))
 
 
 def _shard_pixels(path: Path) -> np.ndarray:

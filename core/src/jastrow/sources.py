@@ -7,6 +7,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from jastrow.files import hash_file
@@ -35,7 +36,7 @@ def _files(package: str) -> dict[Path, tuple[int, int]]:
             ignored = ".toml" if Path(folder).name == "studies" else ()
             paths += [Path(folder, name) for name in names if name[0] != "." and not name.endswith(ignored)]
     if not paths and (file := getattr(module, "__file__", None)):
-        paths = _with_neighbours(Path(file))
+        paths = _with_neighbours(Path(file).resolve())
     return {path: ((stat := path.stat()).st_size, stat.st_mtime_ns) for path in sorted(paths) if path.is_file()}
 
 
@@ -47,9 +48,18 @@ def _with_neighbours(script: Path) -> list[Path]:
             nodes = list(ast.walk(ast.parse(path.read_bytes())))
             names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
             names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-            for top in {name.partition(".")[0] for name in names}:
-                found += {*folder.glob(f"{top}.py"), *folder.glob(f"{top}/**/*.py")} - set(found)
+            for name in {name.partition(".")[0] for name in names} - sys.stdlib_module_names:
+                found += _imported_from(folder, name) - set(found)
     return found
+
+
+def _imported_from(folder: Path, name: str) -> set[Path]:
+    """The files of a module if Python takes it from this folder, where a mere namesake such as a clone may lie."""
+    if not (name.isidentifier() and name != "__main__" and (spec := find_spec(name))):
+        return set()
+    places = [Path(place) for place in spec.submodule_search_locations or filter(None, [spec.origin])]
+    near = [place for place in places if place.parent.resolve() == folder]
+    return {path for place in near for path in (place.rglob("*.py") if place.is_dir() else [place])}
 
 
 @cache

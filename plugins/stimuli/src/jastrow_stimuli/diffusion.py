@@ -28,7 +28,7 @@ class LerpDiffusion(jastrow.Stimulus):
     needs: ClassVar[dict[str, str]] = dict.fromkeys(("torch", "diffusers", "transformers"), INSTALL)
     costly: ClassVar[bool] = True
     design_only: ClassVar[tuple[str, ...]] = (
-        *("alpha", "guidance", "seeds", "skip_seeds", "batch", "device", "safety_checker"),
+        *("alpha", "guidance", "seeds", "skip_seeds", "batch", "device", "threads", "safety_checker"),
         "model",  # Its weights are in the key, so a model's folder can move.
     )
 
@@ -52,6 +52,9 @@ class LerpDiffusion(jastrow.Stimulus):
     """Images at a time. It is halved when memory runs out."""
     device: str = "auto"
     """cuda, mps or cpu. `auto` takes the first of these that exists."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """Processor threads; by default the machine's, up to 8, whatever the number of workers. Another number can
+    change a pixel by 1."""
     precision: Literal["fp32", "fp16", "bf16"] = "fp32"
     """Half precision is faster on a GPU, and changes the pixels."""
     safety_checker: bool = True

@@ -1,5 +1,6 @@
 """The denoising loop. The stock pipeline takes one guidance scale for a whole batch; this takes one an image."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import diffusers
@@ -69,6 +70,14 @@ class Sampler:
         return tuple(self.pipe.encode_prompt(prompt, **settings))
 
     def draw(self, rows: pd.DataFrame) -> np.ndarray:
+        before = torch.get_num_threads()
+        torch.set_num_threads(self.options.threads or min(8, os.cpu_count() or 1))
+        try:
+            return self._within_memory(rows)
+        finally:
+            torch.set_num_threads(before)
+
+    def _within_memory(self, rows: pd.DataFrame) -> np.ndarray:
         done: list[np.ndarray] = []
         while len(done) < len(rows):
             try:
