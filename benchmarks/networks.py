@@ -95,7 +95,7 @@ def gradcam(scale: int, folder: Path) -> str:
     times, (table, maps) = race(
         lambda: GradCam(target="positive").examine("net", network, jastrow.load(folder / "s.nc")),
         theirs,
-        rounds=3 if scale == 1 else 1,
+        rounds=5 if scale == 1 else 2,
     )
     enlarged = torch.nn.functional.interpolate(torch.tensor(table["map"].values)[:, None], 224, mode="bilinear")
     agreement = min(

@@ -15,12 +15,13 @@ def gratings(scale: int, folder: Path) -> str:
 
     design, network = Skye(tilt=np.linspace(-1, 1, 2 * scale)), resnet18()
     model, count = timm.create_model("resnet18.a1_in1k", pretrained=True).eval(), 288 * scale
-    jastrow.make(Skye(hue=0), folder / "warm.nc")
-    (draw,), (stimuli,) = race(lambda: jastrow.make(design, folder / "s.nc"))
-    sample = list(batches(stimuli.isel(stimulus=slice(96)), 8))
+    sample, paths = list(batches(jastrow.make(Skye(hue=range(0, 360, 45))), 8)), (folder / f"{i}.nc" for i in range(3))
     with torch.no_grad():
-        times, _ = race(
-            lambda: [model(torch.rand(8, 3, 160, 560)) for _ in sample], lambda: list(map(network.answers, sample))
+        (draw, *times), _ = race(
+            lambda: jastrow.make(design, next(paths)),
+            lambda: [model(torch.rand(8, 3, 160, 560)) for _ in sample],
+            lambda: list(map(network.answers, sample)),
+            rounds=3,
         )
     plain, tuned = (draw / count / (time / 96) for time in times)
     return (

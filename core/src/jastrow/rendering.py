@@ -143,28 +143,27 @@ class Drawing:
             self._index([task.out])
         scratch.held.clear()
 
+    def _batches(self) -> Iterator[np.ndarray]:
+        """All images in the design's order, from wherever they lie."""
+        earlier, shard = cache(load), lru_cache(maxsize=2)(_shard_pixels)
+        size, shapes = self.stimulus.batch_size(), set[tuple[int, ...]]()
+        for start in range(0, len(self.keys), size):
+            places, found = [self.places[key] for key in self.keys[start : start + size]], {}
+            for file in dict.fromkeys(place.file for place in places):
+                some = [place.position for place in places if place.file == file]
+                images = read_images(earlier(file), some) if file.suffix == ".nc" else shard(file)[some]
+                shapes.add(images.shape[1:])
+                found[file] = iter(images)
+            _refuse_mixed(shapes)
+            yield images if len(found) == 1 else np.stack([next(found[place.file]) for place in places])
+
     def assemble(self, path: Path, attrs: dict[str, Any]) -> str:
         """Write the stimuli file, and return its digest."""
-        earlier, shard = cache(load), lru_cache(maxsize=2)(_shard_pixels)
-        shapes: set[tuple[int, ...]] = set()
-
-        def batches() -> Iterator[np.ndarray]:
-            for start in range(0, len(self.keys), size := self.stimulus.batch_size()):
-                places = [self.places[key] for key in self.keys[start : start + size]]
-                found = {}
-                for file in dict.fromkeys(place.file for place in places):
-                    some = [place.position for place in places if place.file == file]
-                    images = read_images(earlier(file), some) if file.suffix == ".nc" else shard(file)[some]
-                    found[file] = iter(images)
-                    shapes.add(images.shape[1:])
-                _refuse_mixed(shapes)
-                yield np.stack([next(found[place.file]) for place in places])
-
         if self.stimulus.costly:
             drawn = zip(self.design["stimulus"], zip(self.keys, self.codes(), strict=True), strict=True)
             attrs = attrs | {"drawn": json.dumps(dict(drawn))}
-        shape, labels = next(batches()).shape[1:], _labels(self.design)
-        return digest(labels, save_stimuli(labels.assign_attrs(attrs), shape, batches(), path))
+        shape, labels = next(self._batches()).shape[1:], _labels(self.design)
+        return digest(labels, save_stimuli(labels.assign_attrs(attrs), shape, self._batches(), path))
 
 
 def _shard_pixels(path: Path) -> np.ndarray:
