@@ -1,6 +1,8 @@
 """How a stimulus becomes a network's input. Nothing is ever squeezed, since that would change its angles."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +68,9 @@ class Framing:
         if choice == "native":
             return np.array(images, order="C")
         transform = self._pad if choice == "pad" else self.standard or self._resize_and_crop
-        return np.stack([transform(Image.fromarray(image)) for image in images])
+        # Pillow lets go of the interpreter while it resizes.
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            return np.stack(list(pool.map(lambda image: transform(Image.fromarray(image)), images)))
 
     def _pad(self, image: Image.Image) -> np.ndarray:
         assert self.size
