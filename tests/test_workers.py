@@ -217,22 +217,29 @@ class Net(torch.nn.Module):
     def average(self, x):
         return x.mean((1, 2, 3))
 
+class Guess(jastrow.Observer):
+    def observe(self, stimuli):
+        import gain
+        return jastrow.responses({"observer": ["o"], "response": 1, "p": 0.5 - gain.VALUE / 4})
+
 if __name__ == "__main__":
-    steps = {"stimuli": {"s": toys.Greys()}, "observers": {"o": Classifier(model=Net(), size=16)}}
+    observer = Classifier(model=Net(), size=16) if sys.argv[2] == "model" else Guess()
+    steps = {"stimuli": {"s": toys.Greys()}, "observers": {"o": observer}}
     print(jastrow.run(steps, workers=2, scheduler=sys.argv[1])["o"]["p"].values[0])
 """
 
 
-def test_a_scripts_model_runs_on_workers_unless_they_hold_its_old_helper(tmp_path, toy_env, dask):
+@pytest.mark.parametrize("what", ["model", "component"])
+def test_a_scripts_classes_run_on_workers_unless_they_hold_an_old_helper(tmp_path, toy_env, dask, what):
     def run(value, scheduler):
         (tmp_path / "site" / "gain.py").write_text(f"VALUE = {value}")
-        command = [sys.executable, "script.py", scheduler]
+        command = [sys.executable, "site/script.py", scheduler, what]
         return subprocess.run(command, cwd=tmp_path, env=toy_env, capture_output=True, text=True)
 
-    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "site" / "script.py").write_text(SCRIPT)
     with dask(workers=1) as cluster:
         first = float(run("1", cluster.scheduler_address).stdout)
-        assert "a worker holds others" in run("-1", cluster.scheduler_address).stderr
+        assert "any Dask workers" in run("-1", cluster.scheduler_address).stderr
     assert first < 0.4 and float(run("-1", "").stdout) == pytest.approx(1 - first)
 
 

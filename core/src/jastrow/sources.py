@@ -26,6 +26,11 @@ def note_import(package: str) -> None:
         _at_import[package] = _files(package)
 
 
+def neighbours(script: str) -> set[Path]:
+    """The other files that a script's components depend on."""
+    return _at_import.get(script, {}).keys() - {Path(str(sys.modules[script].__file__)).resolve()}
+
+
 def _files(package: str) -> dict[Path, tuple[int, int]]:
     """Each file of a package, module or script, with its size and its time of change."""
     module, paths = sys.modules.get(package), list[Path]()

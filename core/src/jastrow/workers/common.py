@@ -5,27 +5,32 @@ import shutil
 import subprocess
 import sys
 
+from jastrow.files import hash_file
 from jastrow.keys import hash_packages
-from jastrow.sources import hash_package
+from jastrow.sources import hash_package, neighbours
 from jastrow.tasks import Task
 
 DIED = (
     "Its worker process died each time it was tried, most likely for want of memory or time. Run again with fewer or "
     "larger workers, or a smaller `batch`: finished work is kept."
 )
+_first_seen: dict[str, str] = {}
 
 
 def code_of(task: Task) -> dict[str, str]:
-    """The hashes of the packages that a task runs. A script is not among them: a worker gets its classes as sent."""
+    """The hashes of the packages that a task runs. A script's classes are sent, so only its neighbours count."""
     components = filter(None, (task.component, task.observer))
     hashes = {name: found for component in components for name, found in hash_packages(type(component)).items()}
-    return {name: found for name, found in hashes.items() if found and name != "__main__"}
+    if hashes.pop("__main__", None):
+        hashes |= {str(path): hash_file(path) for path in neighbours("__main__")}
+    return {name: found for name, found in hashes.items() if found}
 
 
 def do(task: Task, code: dict[str, str]) -> str:
     """Do a task in a worker, unless its result would be filed under other code than made it."""
     for package, expected in code.items():
-        if package in sys.modules and hash_package(package) != expected:
+        held = hash_package(package) if package in sys.modules else _first_seen.setdefault(package, expected)
+        if held != expected:
             return (
                 f"A worker has other code for {package} than this run. Install the same version everywhere, restart "
                 "any Dask workers, and run again."
