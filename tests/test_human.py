@@ -247,3 +247,25 @@ def test_an_image_is_not_taken_for_one_in_another_folder():
         jastrow.match_names(pd.Series(["male/3.png"]), known, "image")
     with pytest.raises(JastrowError, match="would both be taken"):
         jastrow.match_names(pd.Series(["practice/3.png", "main/3.png"]), ["3"], "image")
+
+
+@pytest.mark.parametrize("footer", ["Total,3.0,,2.58,\n", "TOTAL:,3.0,,2.58,\nMean,0.75,,0.86,\n"])
+def test_a_row_of_totals_is_no_participant(tmp_path, footer):
+    assert_clean(read(tmp_path / "t.csv", CLEAN + footer))
+
+
+def test_totals_under_counts_are_not_counted_again(tmp_path):
+    def trials(last, **options):
+        (tmp_path / "c.csv").write_text(f"id,level,k,n\nmean,1,1,10\nmean,2,4,10\nmean,3,9,10\n{last}")
+        return Human(files=tmp_path / "c.csv", factor="level", k="k", n="n", **options).observe().sizes["trial"]
+
+    for last in ("", "Total,,14,30", "Total,6,14,30", "mean,Total,14,30", ",,14,30"):
+        assert trials(last, participant="id") == 30
+    assert trials("mean,6,29,30", participant="id") == 60
+    with pytest.raises(JastrowError, match="row 5: its counts are the sums"):
+        trials("Total,6,14,30", participant="@file")
+
+
+def test_a_total_is_no_second_name_where_the_participant_is_written_once(tmp_path):
+    trials = read(tmp_path / "t.csv", "id,level,key,rt\nann,1,f,0.5\n,2,j,0.5\nTotal,3,,1\n")
+    assert list(trials["observer"]) == ["ann", "ann"]

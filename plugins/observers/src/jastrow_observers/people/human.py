@@ -134,14 +134,14 @@ class Human(jastrow.Observer):
         return {key: column for key, column in (answer | named | self.factor).items() if column}
 
     def preflight(self) -> None:
-        from jastrow_observers.people import collected, parsing
+        from jastrow_observers.people import collected, rows
 
         super().preflight()
         paths = self.input_files()
         if collected.is_ours(paths[0]):
             collected.require_trials(paths)
         elif paths[0].stat().st_size < 5_000_000:
-            parsing.cells_of(self, paths[0])
+            rows.cells_of(self, paths[0])
 
     def input_files(self) -> list[Path]:
         return jastrow.find_files(self.files)
