@@ -9,7 +9,7 @@ demo: .venv/product
 	$(BIN)/jastrow run skye
 
 test: .venv/tools
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: .venv/tools
 	$(BIN)/ruff check .

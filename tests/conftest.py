@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -8,6 +10,7 @@ from running import STUDY
 
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+TOYS = (ROOT / "tests" / "toys.py").read_text()
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +23,7 @@ def tiny_sd(tmp_path_factory):
 @pytest.fixture
 def toy_env(tmp_path):
     """An environment in which the components of toys.py are an installed plugin."""
-    install(tmp_path / "site", "toyplugin", (ROOT / "tests" / "toys.py").read_text())
+    install(tmp_path / "site", "toyplugin", TOYS)
     return environment(tmp_path / "site", TOY_LOG=str(tmp_path / "work.log"))
 
 
@@ -34,11 +37,19 @@ def images(tmp_path):
     return tmp_path / "images"
 
 
+@pytest.fixture(scope="session")
+def unbroken(tmp_path_factory):
+    site, place = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("unbroken")
+    install(site, "toyplugin", TOYS)
+    (place / "study.toml").write_text(STUDY)
+    cli("run", "study.toml", "--out", "whole", cwd=place, env=environment(site))
+    return place
+
+
 @pytest.fixture
-def folder(tmp_path, toy_env):
+def folder(tmp_path, unbroken):
     """With an unbroken run in `whole`, and an empty work log."""
-    (tmp_path / "study.toml").write_text(STUDY)
-    cli("run", "study.toml", "--out", "whole", cwd=tmp_path, env=toy_env)
+    shutil.copytree(unbroken, tmp_path, dirs_exist_ok=True)
     (tmp_path / "work.log").write_text("")
     return tmp_path
 

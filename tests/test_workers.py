@@ -202,11 +202,8 @@ def test_a_lost_scheduler_gets_a_message(folder, toy_env, dask):
     assert_same(folder)
 
 
-SCRIPT = """
-import sys
+MODEL = """
 import torch
-import jastrow
-import toys
 from jastrow_observers import Classifier
 
 class Net(torch.nn.Module):
@@ -217,26 +214,31 @@ class Net(torch.nn.Module):
     def average(self, x):
         return x.mean((1, 2, 3))
 
+observer = Classifier(model=Net(), size=16)
+"""
+COMPONENT = """
 class Guess(jastrow.Observer):
     def observe(self, stimuli):
         import gain
         return jastrow.responses({"observer": ["o"], "response": 1, "p": 0.5 - gain.VALUE / 4})
 
+observer = Guess()
+"""
+MAIN = """
 if __name__ == "__main__":
-    observer = Classifier(model=Net(), size=16) if sys.argv[2] == "model" else Guess()
     steps = {"stimuli": {"s": toys.Greys()}, "observers": {"o": observer}}
     print(jastrow.run(steps, workers=2, scheduler=sys.argv[1])["o"]["p"].values[0])
 """
 
 
-@pytest.mark.parametrize("what", ["model", "component"])
-def test_a_scripts_classes_run_on_workers_unless_they_hold_an_old_helper(tmp_path, toy_env, dask, what):
+@pytest.mark.parametrize("classes", [MODEL, COMPONENT], ids=["model", "component"])
+def test_a_scripts_classes_run_on_workers_unless_they_hold_an_old_helper(tmp_path, toy_env, dask, classes):
     def run(value, scheduler):
         (tmp_path / "site" / "gain.py").write_text(f"VALUE = {value}")
-        command = [sys.executable, "site/script.py", scheduler, what]
+        command = [sys.executable, "site/script.py", scheduler]
         return subprocess.run(command, cwd=tmp_path, env=toy_env, capture_output=True, text=True)
 
-    (tmp_path / "site" / "script.py").write_text(SCRIPT)
+    (tmp_path / "site" / "script.py").write_text("import sys, jastrow, toys" + classes + MAIN)
     with dask(workers=1) as cluster:
         first = float(run("1", cluster.scheduler_address).stdout)
         assert "any Dask workers" in run("-1", cluster.scheduler_address).stderr
