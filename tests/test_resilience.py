@@ -4,6 +4,7 @@ import resource
 import signal
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,13 +60,16 @@ def test_a_full_disk_damages_nothing(folder, toy_env, room):
     cli(*more, cwd=folder, env=env)
 
 
-def test_killed_training_ends_with_the_same_weights(tmp_path, toy_env):
+def test_training_ends_with_the_same_weights_after_a_full_disk_and_a_kill(tmp_path, toy_env):
     cli("stimuli", "greys", "--seeds", "20", "-o", "s.nc", cwd=tmp_path, env=toy_env)
     options = {"model": f"{ROOT}/tests/tiny.py:convnet", "target": "alpha", "criterion": 0.5, "epochs": 40, "size": 16}
     lines = [f"{key} = {value!r}" for key, value in options.items()]
     (tmp_path / "study.toml").write_text(
         "\n".join(["[observers.o]", "use='finetuned'", "stimuli='s.nc'", "training='s.nc'", *lines])
     )
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000))
+    full = cli("run", "study.toml", "--out", "out", cwd=tmp_path, env=toy_env, ok=False, preexec_fn=limit)
+    assert "disk is full" in full.stderr
     run = start(tmp_path, toy_env)
     wait(lambda: list((tmp_path / "out").rglob("*.safetensors")) or run.poll() is not None)
     run.kill()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load, load_file, save
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load, load_file, save, save_file
 from torch import Tensor, nn
 
 import jastrow
@@ -179,7 +180,12 @@ class Trainee:
         moments = adam.state_dict()["state"]
         tensors = {f"adam/{i}/{key}": v.cpu().contiguous() for i, state in moments.items() for key, v in state.items()}
         with jastrow.atomic(path) as temporary:
-            temporary.write_bytes(save(self._state() | tensors, {"run": json.dumps([history, scaler.state_dict()])}))
+            try:
+                save_file(self._state() | tensors, temporary, {"run": json.dumps([history, scaler.state_dict()])})
+            except SafetensorError as error:
+                # The core knows a full disk by its error number, which safetensors gives only as text.
+                number = re.search(r"os error (\d+)", str(error))
+                raise OSError(number and int(number[1]), str(error)) from None
 
     def _resume(self, path: Path, adam: Any, scaler: Any) -> list[dict[str, float]]:
         tensors, moments = load_file(path), dict[int, dict[str, Tensor]]()
