@@ -8,8 +8,10 @@ PROJECTS := $(addsuffix /pyproject.toml,$(PARTS))
 demo: .venv/product
 	$(BIN)/jastrow run skye
 
+# Two processes share the cores, and huge pages make large models quicker to allocate.
 test: .venv/tools
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(BIN)/python -m pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
+		$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: .venv/tools
 	$(BIN)/ruff check .
