@@ -14,6 +14,7 @@ import jastrow
 from jastrow import Gradients, JastrowError
 from jastrow_observers.networks.anatomy import Anatomy, tensor_of
 from jastrow_observers.networks.framing import Framing
+from jastrow_observers.networks.memory import keep_freed_memory
 
 Grid = tuple[int, int] | None
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -79,7 +80,9 @@ class TorchNetwork:
         self.device, self.dtype = device_of(device), DTYPES[precision]
         self.anatomy = Anatomy(module.cpu(), self.framing.size or 128)
         self.stages = self.anatomy.stages(list(layers))
-        if self.device.type == "cuda":
+        if self.device.type == "cpu":
+            keep_freed_memory()
+        elif self.device.type == "cuda":
             # By default cuDNN rounds float32 convolutions to 10 bits.
             torch.backends.cudnn.allow_tf32 = False
 
