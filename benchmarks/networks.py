@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,12 @@ from PIL import Image
 import jastrow
 from jastrow_observers import ImageNet
 from jastrow_stimuli import Skye
-from timing import race
+from timing import apart, race
 
 CLASSES = {"negative": [97, 98], "positive": [330, 331, 332]}
 
 
-def pictures(count: int, side: int, folder: Path) -> xr.Dataset:
+def pictures(count: int, side: int, folder: Path) -> Path:
     random = np.random.default_rng(0)
     images = np.empty((count, side, side, 3), np.uint8)
     for image in images:
@@ -23,10 +24,7 @@ def pictures(count: int, side: int, folder: Path) -> xr.Dataset:
         {"image": (("stimulus", "y", "x", "channel"), images)}, {"stimulus": list(map(str, range(count)))}
     )
     jastrow.save(dataset, folder / "s.nc")
-    stimuli = jastrow.load(folder / "s.nc")
-    # Images are hashed on their first reading. Peers must not pay for that, and our side loads the file afresh.
-    jastrow.image_hashes(stimuli)
-    return stimuli
+    return folder / "s.nc"
 
 
 def batches(stimuli: xr.Dataset, size: int) -> Any:
@@ -39,64 +37,77 @@ def resnet18() -> Any:
     return network
 
 
-def imagenet(scale: int, folder: Path) -> str:
-    """Both sides load the model and read the images from the same file."""
+def timm_inputs(name: str, path: Path, size: int) -> Callable[[], Iterator[Any]]:
+    """Batches through timm's own transform."""
     import timm
     import torch
 
-    stimuli, observer = pictures(300 * scale, 512, folder), ImageNet(model="resnet50.a1_in1k", **CLASSES)
-    (network,) = observer.networks().values()
-    framed = network.prepare(jastrow.read_images(stimuli, slice(observer.batch)))
-    network.scores(framed)
+    stimuli, config = jastrow.load(path), timm.get_pretrained_cfg(name).to_dict()
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=config))
+    # Images are hashed on their first reading, which a peer must not pay for.
+    jastrow.image_hashes(stimuli)
+    return lambda: (torch.stack([transform(Image.fromarray(i)) for i in batch]) for batch in batches(stimuli, size))
 
-    def plain() -> np.ndarray:
-        model = timm.create_model("resnet50.a1_in1k", pretrained=True).eval().to(network.device)
-        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-        with torch.no_grad():
-            inputs = (
-                torch.stack([transform(Image.fromarray(image)) for image in batch]) for batch in batches(stimuli, 32)
-            )
-            classes = torch.cat([model(batch.to(network.device)) for batch in inputs]).softmax(1).cpu()
+
+def plain_loop(path: Path, device: Any) -> Callable[[], np.ndarray]:
+    import timm
+    import torch
+
+    inputs = timm_inputs("resnet50.a1_in1k", path, 32)
+
+    @torch.no_grad()
+    def run() -> np.ndarray:
+        model = timm.create_model("resnet50.a1_in1k", pretrained=True).eval().to(device)
+        classes = torch.cat([model(batch.to(device)) for batch in inputs()]).softmax(1).cpu()
         duck, rabbit = (classes[:, CLASSES[side]].mean(1) for side in CLASSES)
         return (rabbit / (duck + rabbit)).numpy()
+
+    return run
+
+
+def imagenet(scale: int, folder: Path) -> str:
+    """Ours and the plain loop both load the model and read the images from the same file."""
+    path, observer = pictures(300 * scale, 512, folder), ImageNet(model="resnet50.a1_in1k", **CLASSES)
+    (network,) = observer.networks().values()
+    framed = network.prepare(jastrow.read_images(jastrow.load(path), slice(observer.batch)))
+    network.scores(framed)
 
     def forward() -> None:
         for start in range(0, 300 * scale, observer.batch):
             network.scores(framed[: 300 * scale - start])
 
-    (ours, theirs, bare), (responses, p, _) = race(
-        lambda: observer.observe(jastrow.load(folder / "s.nc")), plain, forward, rounds=3 if scale == 1 else 1
-    )
+    with apart(plain_loop, path, network.device) as plain:
+        (ours, bare, theirs), (responses, _, p) = race(
+            lambda: observer.observe(jastrow.load(path)), forward, plain, rounds=5 if scale == 1 else 1
+        )
     return (
         f"{300 * scale} images in {ours:.1f} s, {theirs / ours:.2f} times as fast as a plain timm loop and "
         f"{bare / ours:.1%} of the speed of the forward pass alone; p within {abs(responses['p'].values - p).max():.0e}"
     )
 
 
-def gradcam(scale: int, folder: Path) -> str:
+def grad_cam_package(path: Path) -> Callable[[], np.ndarray]:
     import timm
-    import torch
     from pytorch_grad_cam import GradCAM
     from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    peer, inputs = GradCAM(model, [model.layer4]), timm_inputs("resnet18.a1_in1k", path, 16)
+    return lambda: np.concatenate([peer(batch, [ClassifierOutputTarget(330)] * len(batch)) for batch in inputs()])
+
+
+def gradcam(scale: int, folder: Path) -> str:
+    import torch
+
     from jastrow_probes import GradCam
 
-    stimuli, network = pictures(96 * scale, 224, folder), resnet18()
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    peer, transform = (
-        GradCAM(model, [model.layer4]),
-        timm.data.create_transform(**timm.data.resolve_model_data_config(model)),
-    )
-
-    def theirs() -> np.ndarray:
-        inputs = (torch.stack([transform(Image.fromarray(image)) for image in batch]) for batch in batches(stimuli, 16))
-        return np.concatenate([peer(batch, [ClassifierOutputTarget(330)] * len(batch)) for batch in inputs])
-
-    times, (table, maps) = race(
-        lambda: GradCam(target="positive").examine("net", network, jastrow.load(folder / "s.nc")),
-        theirs,
-        rounds=5 if scale == 1 else 2,
-    )
+    path, network = pictures(96 * scale, 224, folder), resnet18()
+    with apart(grad_cam_package, path) as theirs:
+        times, (table, maps) = race(
+            lambda: GradCam(target="positive").examine("net", network, jastrow.load(path)),
+            theirs,
+            rounds=5 if scale == 1 else 2,
+        )
     enlarged = torch.nn.functional.interpolate(torch.tensor(table["map"].values)[:, None], 224, mode="bilinear")
     agreement = min(
         np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(enlarged.numpy(), maps, strict=True) if b.any()

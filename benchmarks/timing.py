@@ -1,6 +1,11 @@
+import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any
+
+_held: list[Callable[[], Any]] = []
 
 
 def race(*runners: Callable[[], Any], rounds: int = 1) -> tuple[list[float], list[Any]]:
@@ -12,3 +17,19 @@ def race(*runners: Callable[[], Any], rounds: int = 1) -> tuple[list[float], lis
             results[i] = runner()
             times[i] = min(times[i], time.perf_counter() - start)
     return times, results
+
+
+@contextmanager
+def apart(make: Callable[..., Callable[[], Any]], *arguments: Any) -> Iterator[Callable[[], Any]]:
+    """The runner that `make` returns, in a process of its own, where jastrow has not tuned the memory allocator."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(_hold, make, *arguments).result()
+        yield lambda: pool.submit(_run).result()
+
+
+def _hold(make: Callable[..., Callable[[], Any]], *arguments: Any) -> None:
+    _held.append(make(*arguments))
+
+
+def _run() -> Any:
+    return _held[0]()
