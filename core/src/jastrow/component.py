@@ -213,6 +213,8 @@ class Fitter(Component):
     """Turns responses into fits or a table, treating people and networks alike."""
 
     kind: ClassVar[str] = "fitter"
+    needs_responses: ClassVar[bool] = True
+    """If false, it may also run with no observers, and `fit` then gets None."""
 
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         raise NotImplementedError

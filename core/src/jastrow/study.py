@@ -206,7 +206,8 @@ def _step(key: str, tables: dict[str, dict[str, Any]], earlier: dict[str, Step],
     if "observers" in WIRING[section]:
         usable = [c for c in candidates("responses") if section == "fits" or earlier[c].component.has_networks()]
         step.observers = step.observers or [Ref(other) for other in usable]
-        if not step.observers or (section == "probes" and any(ref.name not in usable for ref in step.observers)):
+        is_lacking = not step.observers and getattr(cls, "needs_responses", True)
+        if is_lacking or (section == "probes" and any(ref.name not in usable for ref in step.observers)):
             raise JastrowError(f"It needs an observers step{' with a network' if section == 'probes' else ''}.")
     if "stimuli" in WIRING[section] and "stimuli" not in wires:
         taken = {ref.name for ref in step.inputs().values()}

@@ -112,7 +112,7 @@ class Task:
         elif self.action == "observe":
             result = combine(component.observe(stimuli), stimuli)
         elif self.action == "fit":
-            result = component.fit(combine(load(path) for path in self.responses))
+            result = component.fit(combine(load(path) for path in self.responses) if self.responses else None)
         else:
             assert stimuli is not None and self.observer is not None
             kept = struck(datasets.factors(stimuli).reset_index(), self.strike) == ""

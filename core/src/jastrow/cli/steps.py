@@ -60,13 +60,17 @@ def observe(
 
 def fit(
     component: Component,
-    responses_: Annotated[list[Path], typer.Argument(metavar="RESPONSES.nc...", help="Files from `jastrow observe`.")],
+    responses_: Annotated[
+        list[Path] | None, typer.Argument(metavar="RESPONSES.nc...", help="Files from `jastrow observe`.")
+    ] = None,
     out_: Annotated[Path | None, OUTPUT] = None,
 ) -> None:
     from jastrow.datasets import frames
 
+    if not responses_ and getattr(component, "needs_responses", True):
+        raise JastrowError(f"{component.name} needs responses. Name the .nc files that `jastrow observe` made.")
     with tempfile.TemporaryDirectory() as folder:
-        result = _run("fits", component, out_ or Path(folder, "fits.nc"), observers=responses_)
+        result = _run("fits", component, out_ or Path(folder, "fits.nc"), observers=responses_ or [])
     for frame in frames(result)[:1]:
         print(frame.dropna(axis=1, how="all").to_string(index=False, na_rep="-", float_format="{:.4g}".format))
 

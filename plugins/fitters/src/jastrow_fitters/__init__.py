@@ -5,18 +5,19 @@ from pathlib import Path
 import jastrow
 from jastrow_fitters.agreement import Agreement
 from jastrow_fitters.curves.fitters import Bayes, Logistic
-from jastrow_fitters.groups import Groups
+from jastrow_fitters.groups.fitter import Groups
 from jastrow_fitters.papers.accuracy import Accuracy
 from jastrow_fitters.papers.nulling import Nulling
 from jastrow_fitters.papers.per_seed import PerSeed
 from jastrow_fitters.papers.strength import Strength
+from jastrow_fitters.power.fitter import Power
 
-__all__ = ["Accuracy", "Agreement", "Bayes", "Groups", "Logistic", "Nulling", "PerSeed", "Strength"]
+__all__ = ["Accuracy", "Agreement", "Bayes", "Groups", "Logistic", "Nulling", "PerSeed", "Power", "Strength"]
 
 
 @jastrow.hookimpl
 def jastrow_components() -> list[type[jastrow.Component]]:
-    return [Logistic, Bayes, Groups, Agreement, Strength, Accuracy, Nulling, PerSeed]
+    return [Logistic, Bayes, Groups, Power, Agreement, Strength, Accuracy, Nulling, PerSeed]
 
 
 @jastrow.hookimpl

@@ -9,13 +9,14 @@ import jastrow
 from jastrow import JastrowError, Many, Pairs, Word
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
 
 
 class Analysis(jastrow.Fitter):
     where: Pairs[Many[Word]] = {}
-    """FACTOR=VALUE uses only those trials."""
+    """FACTOR=VALUE uses only those trials. A group that lacks the factor keeps all of its own."""
 
     def trials(self, responses: xr.Dataset, factors: Iterable[str] = ()) -> pd.DataFrame:
         """The chosen trials, with the answers of excluded ones blanked."""
@@ -28,10 +29,31 @@ class Analysis(jastrow.Fitter):
                 raise jastrow.unknown(
                     "factor", factor, known, "A column of people's files is kept only if `factor` names it."
                 )
-        frame = frame[jastrow.select(frame, self.where)].reset_index(drop=True)
+        frame = frame[self._chosen(frame)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):
             frame[column] = np.where(frame["excluded"] == "", jastrow.numbers(frame[column]), np.nan)
         return frame
+
+    def _chosen(self, frame: pd.DataFrame) -> np.ndarray:
+        import numpy as np
+
+        chosen, matched = np.ones(len(frame), bool), np.zeros(len(frame), bool)
+        for factor, values in self.where.items():
+            matches = jastrow.select(frame, {factor: values})
+            chosen &= matches | lacks(frame, factor)
+            matched |= matches
+        if self.where and not (chosen & matched).any():
+            raise JastrowError(f"No trial meets all of {dict(self.where)} at once. Loosen `where`.")
+        return chosen
+
+
+def is_blank(values: pd.Series) -> pd.Series:
+    return values.isna() | (values == "")
+
+
+def lacks(frame: pd.DataFrame, factor: str) -> np.ndarray:
+    """The trials of groups that have no value of `factor` at all."""
+    return is_blank(frame[factor]).groupby(frame["group"]).transform("all").to_numpy()
 
 
 def require_choices(frame: pd.DataFrame) -> None:

@@ -27,7 +27,8 @@ def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]
     for status, curves in table.groupby("status"):
         who = "" if status == "ok" else f" Observers: {listing(curves['observer'].unique())}."
         yield jastrow.TextBlock(f"`{status}`, {len(curves)} of {len(table)}: the curve {MEANINGS[str(status)]}.{who}")
-    yield from warnings(fitter, fits, table["observer"][table["against_group"]].unique())
+    against = table[table["against_group"]].drop_duplicates("observer")
+    yield from warnings(fitter, fits, against["observer"][against["human"]], against["observer"][~against["human"]])
     yield _figure(fitter, fits)
     caption = "The fits. `slope` is the change in probability for each unit of x, at the PSE."
     caption += f" {TEMPERATURE}" if table["human"].nunique() > 1 else ""
@@ -36,17 +37,34 @@ def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]
     yield jastrow.TableBlock("fits", table[first + list(table.columns.drop([*first, "human"]))], caption)
 
 
-def warnings(fitter: "CurveAnalysis", result: xr.Dataset, against: Sequence[str]) -> Iterator[jastrow.Block]:
-    if len(against):
-        text = f"The curves of {listing(against, 30)} run against their group's. Check whether their keys were swapped."
-        yield jastrow.TextBlock(text, strong=True)
-    if pooled := jastrow.provenance(result).get("pooled_over"):
-        yield jastrow.TextBlock(
-            f"Each curve pools trials that differ in {listing(pooled)}. To tell those apart, use `by`.", strong=True
+def warnings(
+    fitter: "CurveAnalysis", result: xr.Dataset, people: Sequence[str], networks: Sequence[str]
+) -> Iterator[jastrow.Block]:
+    """`people` and `networks` are those whose curves run the other way."""
+    facts, texts = jastrow.provenance(result), []
+    if len(people):
+        texts.append(
+            f"The curves of {listing(people, 30)} run against their group's. Check whether their keys were swapped."
         )
-    if lost := jastrow.provenance(result).get("trials_without_a_level"):
-        text = f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out."
-        yield jastrow.TextBlock(text, strong=True)
+    if len(networks):
+        texts.append(
+            f"The curves of {listing(networks, 30)} run the other way from the other observers'. "
+            "Check whether `negative` and `positive` were swapped."
+        )
+    if pooled := facts.get("pooled_over"):
+        texts.append(f"Each curve pools trials that differ in {listing(pooled)}. To tell those apart, use `by`.")
+    if images := facts.get("pooled_images"):
+        texts.append(
+            f"A curve pools different images at one level, such as {listing(images)}, and no factor tells them apart. "
+            "If they are conditions or items, make that a factor of the stimuli, as with a named group in `pattern`."
+        )
+    if lost := facts.get("trials_without_a_level"):
+        texts.append(f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.")
+    yield from (jastrow.TextBlock(text, strong=True) for text in texts)
+    if absent := facts.get("observers_left_out"):
+        yield jastrow.TextBlock(f"`where` leaves no trial of {listing(absent)}.")
+    for factor, groups in facts.get("in_every_condition", {}).items():
+        yield jastrow.TextBlock(f"The trials of {listing(groups)} have no {factor}, so they stand in each {factor}.")
 
 
 def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:
@@ -75,6 +93,12 @@ def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:
     return jastrow.FigureBlock("curves", figure, caption + more)
 
 
+def _log(x: np.ndarray | float) -> np.ndarray:
+    """A blank, at level 0, lies infinitely far down."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(x))
+
+
 def _draw(ax: Any, members: xr.Dataset, group: str, sigmoid: str) -> None:
     human, alone = bool(members["human"][0]), members.sizes["observer"] == 1
     colour = jastrow.colour(group, human)
@@ -97,7 +121,7 @@ def _draw(ax: Any, members: xr.Dataset, group: str, sigmoid: str) -> None:
         zorder=3 + human,
     )
     x = np.linspace(points["x"].min(), points["x"].max(), 80)
-    scale = np.log if sigmoid == "weibull" else np.asarray
+    scale = _log if sigmoid == "weibull" else np.asarray
     for fit in members.drop_dims("point").to_dataframe()[:100].dropna(subset="pse").itertuples():
         width = getattr(fit, "curve_width", None) or fit.width
 

@@ -12,10 +12,12 @@ from jastrow import JastrowError, Many, Pairs
 from jastrow_fitters.analysis import Analysis
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
-    from jastrow_fitters.curves.counts import Counts, Tally
+    from jastrow_fitters.curves.counts import Counts
     from jastrow_fitters.curves.estimates import Estimates
+    from jastrow_fitters.curves.tally import Tally
 
 NEUTRAL = {"alpha": 0.5, "tilt": 0.0}
 
@@ -34,9 +36,7 @@ class CurveAnalysis(Analysis):
         """Whether its curve allows for guessing."""
         return False
 
-    def tally(self, responses: xr.Dataset, use_p: bool = True, pool: bool = False) -> Tally:
-        from jastrow_fitters.curves.counts import Tally
-
+    def curve_trials(self, responses: xr.Dataset) -> pd.DataFrame:
         trials = self.trials(responses, [self.x, *self.by])
         scored = trials.dropna(subset=["correct", "response"]) if "correct" in trials else trials[:0]
         if len(scored) and (scored["correct"] == scored["response"]).all() and not self.scores_right_answers():
@@ -44,7 +44,17 @@ class CurveAnalysis(Analysis):
                 "These responses are right or wrong, so one half is chance and no threshold. Use `bayes` with "
                 "design = 'forced-choice', or `groups`, and give `alternatives`."
             )
-        return Tally(trials, self.x, self.by, use_p, pool)
+        return trials
+
+    def coverage(self, responses: xr.Dataset, tally: Tally) -> dict[str, object]:
+        """Facts about the trials that a fit has left out, or has used more than once."""
+        everyone = set(map(str, responses["observer"].to_series().unique()))
+        return {
+            "trials_without_a_level": tally.unplaced,
+            "pooled_images": tally.pooled_images(),
+            "in_every_condition": tally.repeated,
+            "observers_left_out": sorted(everyone - tally.members),
+        }
 
     def neutral_level(self, tally: Tally) -> float | None:
         usual = NEUTRAL.get(self.x)
@@ -65,7 +75,9 @@ class CurveFitter(CurveAnalysis):
         import numpy as np
         import xarray as xr
 
-        tally = self.tally(responses, self.fit_to == "p", self.pool)
+        from jastrow_fitters.curves.tally import Tally
+
+        tally = Tally(self.curve_trials(responses), self.x, self.by, self.fit_to == "p", self.pool)
         counts = tally.counts()
         found = self.estimate(counts)
         if (neutral := self.neutral_level(tally)) is not None:
@@ -95,9 +107,12 @@ class CurveFitter(CurveAnalysis):
         direction = direction.copy(data=np.sign(direction.values))
         usual = direction.groupby("group").sum().sel(group=fits["group"])
         fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
+        # A network is its own group, so only people can show that its classes are swapped.
+        of_people = direction.where(fits["human"], 0).sum()
+        fits["against_group"] |= ~fits["human"] & (direction * of_people < 0)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
-        return self.stamp(fits, neutral=neutral, trials_without_a_level=tally.unplaced, pooled_over=tally.pooled_over())
+        return self.stamp(fits, neutral=neutral, pooled_over=tally.pooled_over(), **self.coverage(responses, tally))
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.curves.display import describe
@@ -107,7 +122,8 @@ class CurveFitter(CurveAnalysis):
     def _curves(self, result: xr.Dataset) -> str:
         each = "each group's pooled trials" if self.pool else "each observer"
         p = (
-            " Networks were fitted to their probabilities, each image counting once."
+            " Networks were fitted to their probabilities by maximum likelihood, each image counting once, with "
+            "intervals from the scatter of a level's images."
             if (result["fitted_to"] == "p").any()
             else ""
         )
@@ -120,7 +136,7 @@ class Logistic(CurveFitter):
     name: ClassVar[str] = "logistic"
 
     def estimate(self, counts: Counts) -> Estimates:
-        from jastrow_fitters.curves.estimates import logistic
+        from jastrow_fitters.curves.logistic import logistic
 
         return logistic(counts, self.confidence)
 
@@ -170,12 +186,8 @@ class Bayes(CurveFitter):
     def scores_right_answers(self) -> bool:
         return self.design != "equal-asymptotes"
 
-    def midpoint(self) -> float:
-        """The height that a curve must cross to have a PSE."""
-        return (1 + (1 / self.alternatives if self.alternatives else self.fixed.get("guess", 0))) / 2
-
     def estimate(self, counts: Counts) -> Estimates:
-        from jastrow_fitters.curves.estimates import bayes
+        from jastrow_fitters.curves.posterior import bayes
 
         return bayes(counts, self)
 

@@ -3,40 +3,48 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import chdtri, expit, log_expit, stdtrit, xlogy
+from scipy.special import chdtri, expit, log_expit, xlogy
 
 from jastrow_fitters.curves.counts import Counts
 
+LEAST_P = 1e-10
+"""Probabilities are kept this far from 0 and 1, so that a network's fit is finite however sharp it is."""
 
-def newton(counts: Counts, firth: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """PSE and beta by maximum likelihood, or with Firth's penalty, which keeps a step's beta finite."""
-    z, a, b = counts.z - 0.5, np.zeros(len(counts.z)), np.zeros(len(counts.z))
-    for _ in range(200):
-        p = expit(a[:, None] + b[:, None] * z)
-        weight, residual = counts.n * p * (1 - p) + 1e-300, counts.k - counts.n * p
+
+def newton(counts: Counts, lapse: float = 0, start: np.ndarray | None = None) -> np.ndarray:
+    """(2, curve): the logit at the middle of the levels, and beta, by Fisher scoring. Steps of counts have none."""
+    share = np.where(counts.is_p[:, None], counts.share.clip(LEAST_P, 1 - LEAST_P), counts.share)
+    line = np.zeros((2, len(share))) if start is None else start.copy()
+    rows = np.flatnonzero(counts.is_p | ~counts.separated)
+    # With lapses there is no maximum where the answers between them are a step.
+    for _ in range(25 if lapse else 200):
+        (a, b), z, n = line[:, rows], counts.z[rows] - 0.5, counts.n[rows]
+        logits = a[:, None] + b[:, None] * z
+        risen, left = expit(logits), expit(-logits)
+        yes, no = lapse + (1 - 2 * lapse) * risen, lapse + (1 - 2 * lapse) * left
+        gain = (1 - 2 * lapse) * risen * left / (yes * no) if lapse else 1
+        weight = n * yes * no * gain**2 + 1e-300
+        residual = n * gain * (share[rows] * no - (1 - share[rows]) * yes)
         total = weight.sum(1)
         centre = (weight * z).sum(1) / total
         centred = z - centre[:, None]
         spread = (weight * centred**2).sum(1) + 1e-300
-        if firth:
-            leverage = weight / total[:, None] + weight * centred**2 / spread[:, None]
-            residual = residual + leverage * (0.5 - p)
         with np.errstate(over="ignore"):
             db = np.clip((residual * centred).sum(1) / spread, -1e6, 1e6)
             da = np.clip(residual.sum(1) / total, -1e6, 1e6) - db * centre
-        damping = (0.5 if firth else 1) / np.maximum(1, (abs(da) + abs(db) / 2) / (2 + abs(b) / 4))
-        a, b = a + damping * da, b + damping * db
-        if np.all((abs(da) + abs(db) < 1e-10) | (counts.separated & (not firth))):
+        size = (abs(da) + abs(db) / 2) / (2 + abs(b) / 4)
+        line[:, rows] += np.array([da, db]) / np.maximum(1, size * (4 if lapse else 1))
+        if not len(rows := rows[size > 1e-9]):
             break
-    return 0.5 - a / np.where(b == 0, np.nan, b), b
+    return line
 
 
-def crossing(counts: Counts) -> np.ndarray:
-    """Where the line between neighbouring levels first meets one half: a step's PSE."""
-    above = (counts.share - 0.5) * np.sign(counts.trend)[:, None]
-    after = np.maximum(np.argmax((above >= 0) & (counts.n > 0), 1), 1).clip(max=counts.z.shape[1] - 1)[:, None]
-    z0, z1, y0, y1 = (np.take_along_axis(a, after + i, 1)[:, 0] for a in (counts.z, above) for i in (-1, 0))
-    return np.asarray(z0 - y0 * (z1 - z0) / np.where(y1 == y0, 1, y1 - y0))
+def pse_of(line: np.ndarray) -> np.ndarray:
+    return np.asarray(0.5 - line[0] / np.where(line[1] == 0, np.nan, line[1]))
+
+
+def curve(counts: Counts, line: np.ndarray, lapse: float = 0) -> np.ndarray:
+    return np.asarray(lapse + (1 - 2 * lapse) * expit(line[0, :, None] + line[1, :, None] * (counts.z - 0.5)))
 
 
 def _log_likelihood(counts: Counts, logits: np.ndarray) -> np.ndarray:
@@ -66,28 +74,14 @@ def _bisect(holds: Callable[[np.ndarray], np.ndarray], inside: np.ndarray, outsi
     return inside
 
 
-def floor(counts: Counts, pse: np.ndarray, beta: np.ndarray, confidence: float) -> np.ndarray:
-    """The log likelihood that bounds a profile interval. A step's beta is NaN.
-
-    For probabilities the scatter of the images about the curve takes the place of binomial noise.
-    """
-    logits = np.nan_to_num(beta[:, None] * (counts.z - pse[:, None]))
-    saturated = (xlogy(counts.k, counts.share) + xlogy(counts.n - counts.k, 1 - counts.share)).sum(1)
-    peak, p = np.where(np.isnan(beta), saturated, _log_likelihood(counts, logits)), expit(logits)
-    dof = counts.n.sum(1) - 2
-    # Weighted by each level's variance, since Pearson's statistic explodes on a tail that is nearly 0 or 1.
-    scatter = (counts.squares - 2 * p * counts.k + counts.n * p**2).sum(1) / np.maximum(
-        (counts.n * p * (1 - p)).sum(1), 1e-12
-    )
-    # Several images a level are usually the same items at every level, so they count as fully correlated.
-    each = counts.n.sum(1) / counts.levels
-    inflation, dof = np.where(each >= 2, counts.levels, (dof + 2) / dof.clip(1)), np.where(each >= 2, each - 1, dof)
-    quasi = scatter.clip(0) * inflation * stdtrit(dof.clip(1), (1 + confidence) / 2) ** 2
-    return np.asarray(peak - np.where(counts.is_p & (dof > 0) & ~np.isnan(beta), quasi, chdtri(1, 1 - confidence)) / 2)
+def floor(counts: Counts, fitted: np.ndarray, confidence: float) -> np.ndarray:
+    """The log likelihood that bounds a profile interval around the `fitted` probabilities."""
+    peak = (xlogy(counts.k, fitted) + xlogy(counts.n - counts.k, 1 - fitted.clip(max=1 - 1e-16))).sum(1)
+    return np.asarray(peak - chdtri(1, 1 - confidence) / 2)
 
 
 def pse_interval(counts: Counts, pse: np.ndarray, lowest: np.ndarray) -> list[np.ndarray]:
-    """Profile-likelihood ends. They are infinite where a flat curve fits well enough."""
+    """Profile-likelihood ends around a `pse` that fits. They are infinite where a flat curve fits well enough."""
 
     def fits(angle: np.ndarray) -> np.ndarray:
         # The PSE as an angle, so that infinity is a bracket like any other.

@@ -25,13 +25,13 @@ def modes(model: Model, counts: Counts, integral: Integral) -> np.ndarray:
                     # The likelihood is flat in eta at 0 and its prior falls, so eta = 0 is always a peak.
                     if start < 2:
                         found[some, start, ETA], free[ETA] = 0, False
-                    found[some, start], heights[some, start] = _climb(
+                    found[some, start], heights[some, start] = climb(
                         model[some], counts[some], found[some, start], free
                     )
     return np.asarray(found[np.arange(len(found)), heights.argmax(1)])
 
 
-def _climb(model: Model, counts: Counts, u: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def climb(model: Model, counts: Counts, u: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Newton's method on finite differences, with a line search."""
     axes, h = np.eye(5)[free], 2e-5
     size, pairs = len(axes), list(combinations(range(len(axes)), 2))

@@ -63,12 +63,21 @@ class Model:
         values[GUESS] = values[LAPSE] if self.tied else values[GUESS]
         return values
 
+    def coordinates(self, pse: np.ndarray, width: np.ndarray, lapse: float) -> np.ndarray:
+        """(curve, parameter): the inverse of `values`, with no overdispersion."""
+        narrowest = self.gap + 0.1
+        by_width = np.log((width + 0.1) / narrowest) / np.log(3.1 / narrowest)
+        asymptote = np.full(len(pse), np.sqrt(2 * lapse))
+        return np.column_stack([0 * pse, asymptote, asymptote, by_width, (pse + 0.5) / 2])
+
     def log_prior(self, values: list[np.ndarray]) -> np.ndarray:
         shape = (-1, *[1] * (values[0].ndim - 1))
         width, pse = values[WIDTH], values[PSE]
         with np.errstate(divide="ignore"):
             # Beta(1, 10), up to one half for the asymptotes.
             terms = [9 * np.log1p(-np.where(v < most, v, 1)) for v, most in zip(values, (1, 0.5, 0.5), strict=False)]
+        # One rate that serves both asymptotes has the prior of each, as in psignifit.
+        terms[LAPSE] = terms[LAPSE] * (2 if self.tied else 1)
         terms += [_bump(width / self.gap.reshape(shape) - 1, (3 - width) / 2), _bump(2 * pse + 1, 3 - 2 * pse)]
         return np.asarray(
             sum(np.where(np.isnan(f.reshape(shape)), t, 0) for f, t in zip(self.fixed.T, terms, strict=True))

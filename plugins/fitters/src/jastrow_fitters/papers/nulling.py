@@ -38,11 +38,11 @@ class Nulling(Analysis):
         """For each observer and cell, from logistic fits to p or to choices, or from a read-out's readings."""
         import xarray as xr
 
-        from jastrow_fitters.curves.counts import Tally
-        from jastrow_fitters.curves.estimates import quick_logistic
+        from jastrow_fitters.curves.logistic import pses
+        from jastrow_fitters.curves.tally import Tally
 
         tally = Tally(trials, self.x, [*self.by, self.direction], use_p=True)
-        pse = xr.DataArray(quick_logistic(tally.counts())["pse"].reshape(tally.sizes), tally.coords, tally.dims)
+        pse = xr.DataArray(pses(tally.counts()).reshape(tally.sizes), tally.coords, tally.dims)
         if "reading" in trials and len(read := trials.dropna(subset="reading")):
             pse = (
                 self._crossings(read, tally.dims)

@@ -34,8 +34,9 @@ class PerSeed(Analysis):
         import numpy as np
         import pandas as pd
 
-        from jastrow_fitters.curves.counts import WITH_PSE, Tally
-        from jastrow_fitters.curves.estimates import posterior
+        from jastrow_fitters.curves.counts import WITH_PSE
+        from jastrow_fitters.curves.posterior import posterior
+        from jastrow_fitters.curves.tally import Tally
 
         tally = Tally(trials, "alpha", by, use_p=False)
         counts = tally.counts()

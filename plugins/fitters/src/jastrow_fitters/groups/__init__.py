@@ -1,0 +1,1 @@
+"""One hierarchical model for each group and condition, and the tests between them."""

@@ -1,0 +1,109 @@
+"""What the report says of group means, and of how they were found."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import jastrow
+from jastrow_fitters.analysis import listing
+from jastrow_fitters.curves.display import TEMPERATURE, warnings
+from jastrow_fitters.groups.figures import figures
+from jastrow_fitters.groups.findings import Wording
+
+if TYPE_CHECKING:
+    from jastrow_fitters.groups.fitter import Groups
+
+TESTS = {
+    "mean": "Group means. `sem` is across people alone; `se` and the interval take in items too, where there are any. "
+    "`sd_people` and `sd_items` are the fitted SDs between them. `steps` and `censored` count the single curves that "
+    "jump or never cross, which are all kept. `left_out` counts those who guess, are reversed or gave no answer.",
+    "group by condition": "Whether the difference between two groups changes with the condition.",
+    "overall difference": "`group` minus `versus`, averaged over conditions.",
+    "difference": "`group` minus `versus`.",
+    "condition": "Whether a group changes with the condition.",
+    "paired": "Differences between conditions, paired within the people and items that they share.",
+}
+
+
+def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
+    facts, table = jastrow.provenance(result), result.to_dataframe()
+    means = table[table["test"] == "mean"]
+    yield from _findings(fitter, table, facts["neutral"])
+    yield from warnings(fitter, result, facts["against_group"], facts.get("against_people", []))
+    if guessing := facts.get("guessing"):
+        weight = "They count like everybody else" if fitter.lapse == 0 else "They carry next to no weight"
+        yield jastrow.TextBlock(f"The answers of {listing(guessing, 30)} do not follow {fitter.x}. {weight}.", True)
+    if unseen := facts.get("items_unseen_by_people"):
+        yield jastrow.TextBlock(f"No person answered {unseen} of the networks' items, so those were left out.")
+    for note, some in means[means["note"] != ""].groupby("note"):
+        which = " in some or all conditions" if fitter.by else ""
+        yield jastrow.TextBlock(f"For {listing(some['group'].unique())}{which}: {note}.")
+    if means["estimate"].notna().any():
+        yield from figures(means, fitter.x, ", ".join(fitter.by), f"{100 * fitter.confidence:g}% intervals")
+    for test, caption in TESTS.items():
+        rows = table[(table["test"] == test) & (table["estimate"].notna() | table["p"].notna() | (test == "mean"))]
+        rows = rows.drop(columns=["test", "human"]).replace("", np.nan).dropna(axis=1, how="all")
+        if len(rows):
+            yield jastrow.TableBlock(test, rows, caption)
+
+
+def _findings(fitter: "Groups", table: pd.DataFrame, neutral: float | None) -> Iterator[jastrow.Block]:
+    is_threshold = fitter.alternatives is not None
+    wording = Wording(fitter.x, list(fitter.by), neutral, fitter.confidence, fitter.equivalence, is_threshold)
+    for measure in table["measure"].unique():
+        clear, unclear = wording.paragraphs(table, measure)
+        means = wording.means(table, measure)
+        has_network = not table["human"][table["test"] == "mean"].all()
+        caveat = TEMPERATURE if measure == "slope" and has_network and (clear or unclear or means) else ""
+        if clear:
+            yield jastrow.TextBlock(clear, strong=True)
+        elif unclear:
+            yield jastrow.TextBlock(f"No test of the {wording.noun(measure)} shows a clear effect.", strong=True)
+        if rest := " ".join(filter(None, [means, unclear, caveat])):
+            yield jastrow.TextBlock(rest, strong=not clear and not unclear and measure != "slope")
+    if table["p_holm"].notna().any():
+        yield jastrow.TextBlock(
+            f"An effect is called clear where p, after Holm's correction within its kind of test, is below "
+            f"{1 - fitter.confidence:.3g}. Intervals are not corrected. An unclear effect may still be there."
+        )
+
+
+def methods(fitter: "Groups", result: xr.Dataset) -> str:
+    facts, table = jastrow.provenance(result), result.to_dataframe()
+    groups, networks = set(table["group"]), set(facts.get("fitted_to_p", []))
+    cell = f"each group and {listing(fitter.by)}" if fitter.by else "each group"
+    chance = f" from a chance level of 1/{fitter.alternatives}" if fitter.alternatives else ""
+    sentences = []
+    if groups - networks:
+        sentences.append(
+            f"For {cell}, we fitted logistic curves along {fitter.x}{chance} to all trials at once, by maximising the "
+            "weakly penalised marginal likelihood of a hierarchical model."
+        )
+        varied = "PSE, slope and lapse rate" if fitter.lapse is None else "PSE and slope"
+        held = "" if fitter.lapse is None else f", with the lapse rate held at {fitter.lapse:g}"
+        strays = "" if fitter.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
+        sentences.append(f"People varied in {varied}{held}{strays}.")
+        if facts["item"]:
+            sentences.append(f"Each {facts['item']} shifted the PSE, so a slope is that within one person and item.")
+    if networks:
+        each = f", with one PSE for each {facts['item']}" if facts["item"] else ""
+        sentences.append(
+            f"A network's curve was the logistic with asymptotes nearest to its probabilities in cross-entropy{each}, "
+            "without a penalty."
+        )
+    sampled = ["people"] if table["human"].any() else []
+    sampled += [f"the {facts['items']} levels of {facts['item']}"] if facts["item"] else []
+    if sampled and table["low"].notna().any():
+        source = "profile likelihoods and " if groups - networks else ""
+        sentences.append(
+            f"Intervals and tests generalise over {listing(sampled)}: they combine {source}each one's influence on "
+            "the estimates, and refer to t or F."
+        )
+    if table["p_holm"].notna().any():
+        sentences.append("We corrected p values by Holm's method within each kind of test and measure.")
+    if fitter.equivalence:
+        sentences.append(f"Equivalence was judged by two uncorrected one-sided tests against {fitter.equivalence:g}.")
+    return " ".join(sentences)

@@ -1,0 +1,133 @@
+"""Figures of group means."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import jastrow
+
+ARROWS = " An arrow marks an interval that runs off the scale."
+
+
+def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow.Block]:
+    """`means` has the columns measure, group, human, condition, estimate, low and high."""
+    labels = {"bias": f"bias ({x})", "pse": f"PSE ({x})", "slope": f"slope (1 / {x})"}
+    means = means.assign(
+        condition=means["condition"].str.removeprefix(f"{by} "),
+        colour=[jastrow.colour(row.group, row.human) for row in means.itertuples()],
+    )
+    panels = {labels[str(measure)]: _within_sight(own) for measure, own in means.groupby("measure", sort=False)}
+    is_cut = any((own["cut_low"] | own["cut_high"]).any() for own in panels.values())
+    arrows = ARROWS if is_cut else ""
+    conditions = means["condition"].unique()
+    if len(conditions) == 1:
+        caption = f"Each group's mean, with {bars}. A group with no mean has no point.{arrows}"
+        yield jastrow.FigureBlock("bars", _one_condition(panels), caption)
+        return
+    sign = " On a rising curve, a negative bias (red) favours the positive answer." if labels["bias"] in panels else ""
+    yield jastrow.FigureBlock("lines", _lines(panels, by), f"Group means by {by}, with {bars}.{arrows}")
+    yield jastrow.FigureBlock("heat", _heat(panels, by), f"The same means. The slope is the sensitivity.{sign}")
+    caption = f"The same by group, with {bars}. From light to dark: {by} {', '.join(conditions)}.{arrows}"
+    yield jastrow.FigureBlock("bars", _columns(panels), caption)
+
+
+def _within_sight(means: pd.DataFrame) -> pd.DataFrame:
+    """Cuts the intervals that are so long that they would flatten all others."""
+    estimates = means["estimate"]
+    shorter = np.minimum(estimates - means["low"], means["high"] - estimates)
+    usual = shorter[np.isfinite(shorter)].median()
+    room = np.nanmax([estimates.max() - estimates.min(), 4 * usual, 0]) or estimates.abs().max()
+    lowest, highest = estimates.min() - room, estimates.max() + room
+    return means.assign(
+        low=means["low"].clip(lower=lowest),
+        high=means["high"].clip(upper=highest),
+        cut_low=estimates.notna() & (means["low"] < lowest),
+        cut_high=estimates.notna() & (means["high"] > highest),
+    )
+
+
+def _intervals(ax: Any, places: np.ndarray, means: pd.DataFrame, colour: Any, upright: bool = True) -> None:
+    shown = means["estimate"].notna().to_numpy()
+    colours = np.broadcast_to(np.asarray(colour, object), len(means))
+    lines = ax.vlines if upright else ax.hlines
+    lines(places[shown], means["low"][shown], means["high"][shown], list(colours[shown]), lw=0.9)
+    for end, marker in zip(("low", "high"), "v^" if upright else "<>", strict=True):
+        cut = means[f"cut_{end}"].to_numpy()
+        points = (places[cut], means[end][cut])
+        ax.scatter(*(points if upright else points[::-1]), s=12, c=list(colours[cut]), marker=marker)
+
+
+def _names(panels: dict[str, pd.DataFrame]) -> tuple[np.ndarray, np.ndarray]:
+    """The groups and the conditions."""
+    means = next(iter(panels.values()))
+    return np.asarray(means["group"].unique()), np.asarray(means["condition"].unique())
+
+
+def _margin(groups: np.ndarray) -> float:
+    """Each of two panels' share of the inches that the groups' names need."""
+    return 0.033 * max(map(len, groups))
+
+
+def _one_condition(panels: dict[str, pd.DataFrame]) -> Any:
+    groups, _ = _names(panels)
+    places = np.arange(len(groups))
+    figure, axes = jastrow.figure(2, size=(2.6 + _margin(groups), 0.3 * len(groups) + 0.9), sharey=True)
+    for ax, (label, means) in zip(axes, panels.items(), strict=True):
+        _intervals(ax, places, means, means["colour"], upright=False)
+        ax.scatter(means["estimate"], places, c=list(means["colour"]), zorder=3)
+        ax.set_yticks(places, groups)
+        ax.set(xlabel=label, ylim=(len(groups) - 0.5, -0.5))
+        if not label.startswith("PSE"):
+            ax.axvline(0, c="0.5", lw=0.7, ls="--", zorder=0)
+    return figure
+
+
+def _heat(panels: dict[str, pd.DataFrame], by: str) -> Any:
+    groups, conditions = _names(panels)
+    size = (1.4 + 0.42 * len(conditions) + _margin(groups), 0.3 * len(groups) + 1)
+    figure, axes = jastrow.figure(2, size=size, sharey=True)
+    for ax, (label, means) in zip(axes, panels.items(), strict=True):
+        values = means.pivot(index="group", columns="condition", values="estimate").loc[groups, conditions]
+        values = values.rename_axis(index=None, columns=by)
+        jastrow.heat(ax, values, "", centred=label.startswith("bias"), from_zero=label.startswith("slope"))
+        ax.set(title=label)
+    return figure
+
+
+def _lines(panels: dict[str, pd.DataFrame], by: str) -> Any:
+    groups, conditions = _names(panels)
+    places = np.arange(len(conditions))
+    figure, axes = jastrow.figure(2, size=(3.4, 2.8))
+    for ax, (label, means) in zip(axes, panels.items(), strict=True):
+        for i, (group, own) in enumerate(means.groupby("group", sort=False)):
+            dodged, colour = places + 0.3 * ((i + 0.5) / len(groups) - 0.5), own["colour"].iloc[0]
+            _intervals(ax, dodged, own, colour)
+            ax.plot(dodged, own["estimate"], "o-", c=colour, label=group)
+        ax.set_xticks(places, conditions, rotation=40 if max(map(len, conditions)) > 6 else 0)
+        ax.set(xlabel=by, ylabel=label, xlim=(-0.5, len(conditions) - 0.5))
+        _mark_no_bias(ax, label)
+    jastrow.legend(figure)
+    return figure
+
+
+def _columns(panels: dict[str, pd.DataFrame]) -> Any:
+    groups, conditions = _names(panels)
+    shares = (np.arange(len(conditions)) + 0.5) / len(conditions)
+    figure, axes = jastrow.figure(2, 1, (max(5, 0.95 * len(groups)), 2.6), sharex=True)
+    for ax, (label, means) in zip(axes, panels.items(), strict=True):
+        for i, (_, own) in enumerate(means.groupby("group", sort=False)):
+            places = i + 0.8 * (shares - 0.5)
+            shades = [(own["colour"].iloc[0], 0.2 + 0.65 * share) for share in shares]
+            ax.bar(places, own["estimate"], 0.8 / len(conditions), color=shades)
+            _intervals(ax, places, own, "0.45")
+        ax.set_xticks(range(len(groups)), groups, rotation=25, ha="right", rotation_mode="anchor")
+        ax.set(ylabel=label)
+        _mark_no_bias(ax, label)
+    return figure
+
+
+def _mark_no_bias(ax: Any, label: str) -> None:
+    if label.startswith("bias"):
+        ax.axhline(0, c="0.5", lw=0.7, ls="--", zorder=0)

@@ -1,0 +1,1 @@
+"""The chance that `groups` finds an effect."""
