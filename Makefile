@@ -3,7 +3,7 @@ BIN := .venv/bin
 PARTS := core plugins/stimuli plugins/observers plugins/fitters plugins/probes
 PROJECTS := $(addsuffix /pyproject.toml,$(PARTS))
 
-.PHONY: demo test lint docs benchmark dist
+.PHONY: demo test lint docs benchmark calibrate dist
 
 demo: .venv/product
 	$(BIN)/jastrow run skye
@@ -24,6 +24,9 @@ docs: .venv/tools
 
 benchmark: .venv/tools
 	$(BIN)/python benchmarks/run.py
+
+calibrate: .venv/tools
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/calibrate.py
 
 dist: .venv/tools
 	for part in $(PARTS); do $(BIN)/python -m build --outdir dist $$part || exit 1; done

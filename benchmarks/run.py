@@ -16,11 +16,15 @@ import fitting
 import networks
 import stimuli
 
-# For the tests' tiny models and their reference posterior.
+# For the tests' tiny models and their simulated designs and peers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 BENCHMARKS = {
     "bayes": fitting.bayes,
+    "modes": fitting.modes,
+    "groups": fitting.groups,
+    "large-groups": fitting.large_groups,
+    "power": fitting.power,
     "trials": fitting.trials,
     "imagenet": networks.imagenet,
     "gradcam": networks.gradcam,

@@ -170,8 +170,8 @@ KNOWN = {
     "A network with one image a level": Design(
         one(pse=0.47, beta=40) | {"network": replace(NETWORK, pse=0.47, beta=40)}
     ),
-    "270 people, one condition lopsided": Design(
-        one(count=270, pse=55, sd=25, beta=0.055, lapse=0.02, trials=5),
+    "270 people with 200 trials in each of two conditions, one of them lopsided": Design(
+        one(count=270, pse=55, sd=25, beta=0.055, lapse=0.02, trials=10),
         levels=tuple(np.linspace(-300, 300, 20)),
         conditions=2,
         lopsided=0.9,
@@ -229,6 +229,15 @@ class Plan:
     shared: bool = True
     repeats: int = 1
     alternatives: int | None = None
+
+    def __str__(self):
+        traits = {
+            f"{self.items} {'shared' if self.shared else 'separate'} items": self.items > 1,
+            f"{self.people.lapse:.0%} lapses": self.people.lapse,
+            "forced choice": self.alternatives,
+        }
+        basics = [f"`{self.test}` of {self.effect}", f"{self.people.count} x {self.items * self.repeats}"]
+        return ", ".join([*basics, f"beta {self.people.beta}", *(name for name, present in traits.items() if present)])
 
     def predicted(self):
         people = self.people

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
 
 import jastrow
 
@@ -51,18 +50,3 @@ def install(folder, name, source):
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(f"[jastrow]\nsame = {name}\n")
     (folder / f"{name}.py").write_text(source)
-
-
-def log_posterior(x, k, n, pse, width, lapse, eta):
-    """The logistic, equal-asymptote model, written again from scipy's distributions."""
-    p = lapse + (1 - 2 * lapse) * special.expit(2 * np.log(19) * (x - pse) / width)
-    size = 1 / max(eta, 1e-4) ** 2 - 1
-    gap, span = np.diff(x).min(), np.ptp(x)
-    outside = max(x[0] - pse, pse - x[-1], 0) / span
-    flanks = [
-        np.cos(np.pi * outside),
-        np.sin(np.pi / 2 * min(width / gap - 1, 1)),
-        np.cos(np.pi / 4 * max(width / span - 1, 0)),
-    ]
-    likelihood = stats.betabinom.logpmf(k, n, size * p, size * (1 - p)).sum()
-    return likelihood + 2 * np.log(flanks).sum() + stats.beta.logpdf([lapse, eta], 1, 10).sum()

@@ -55,6 +55,7 @@ def cases(tmp_path_factory, tiny_sd):
         "logistic": ({"x": "alpha", "by": "seed"}, mixed),
         "bayes": ({"x": "alpha"}, mixed),
         "groups": ({"x": "alpha"}, mixed),
+        "power": ({"effect": 0.5, "beta": 20, "pse_sd": 0.02, "people": 8, "items": 1}, mixed),
         "agreement": ({"truth": "label=1"}, mixed),
         "strength": ({"by": ["alpha", "seed"], "threshold": 0.5}, mixed),
         "accuracy": (

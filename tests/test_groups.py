@@ -1,142 +1,212 @@
-import json
+import os
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import ttost_ind
 
 import jastrow
-from helpers import DATA, counts, needs_data, table
+from helpers import DATA, LEVELS, counts, needs_data
 from jastrow import JastrowError
-from jastrow_fitters import Agreement, Groups, Logistic
-from jastrow_observers import Human, Simulated
+from jastrow_fitters import Groups
+from jastrow_observers import Simulated
+from peers import glmer, has_glmer
 
 
 def rows(result, test, measure="bias"):
     return result.to_dataframe().query("test == @test and measure == @measure")
 
 
-def two_conditions(label, effect, people=12):
-    parts = [
-        Simulated(people=people, label=label, pse=0.5 + effect * i, pse_sd=0.02, seed=i, beta=12, repeats=3)
-        for i in (0, 1)
+def texts(fitter, result):
+    return [block.text for block in fitter.report(result) if isinstance(block, jastrow.TextBlock)]
+
+
+def people(**options):
+    return jastrow.trials(Simulated(**{"people": 15, "pse_sd": 0.03} | options).observe())
+
+
+def network(pses, beta=20, lapse=0, name="net"):
+    """One item for each PSE."""
+    item, level = np.indices((len(pses), len(LEVELS))).reshape(2, -1)
+    p = lapse + (1 - 2 * lapse) * special.expit(beta * (LEVELS[level] - np.asarray(pses)[item]))
+    columns = {"item": item, "alpha": LEVELS[level], "p": p, "response": 1.0}
+    return pd.DataFrame(columns | {"observer": name, "group": name, "human": False})
+
+
+def fit(*frames, **options):
+    return Groups(x="alpha", **options).fit(jastrow.responses(pd.concat(frames)))
+
+
+def test_where_each_pse_is_all_but_known_the_tests_are_the_textbook_ones():
+    random, levels, n = np.random.default_rng(0), np.linspace(0.2, 0.8, 7), 1500
+
+    def typical(size):
+        return special.ndtri((random.permutation(size)[:, None] + 0.5) / size)
+
+    pses = {
+        group: 0.5 + effect / 2 + 0.04 * typical(size) + (effect + 0.03 * typical(size)) * [0, 1]
+        for group, size, effect in [("a", 12, 0), ("b", 9, 0.03)]
+    }
+    cells = [
+        {"observer": f"{group}{i}", "group": group, "dose": dose, "alpha": levels, "n": n}
+        | {"k": np.round(n * special.expit(15 * (levels - pse)))}
+        for group, own in pses.items()
+        for (i, dose), pse in np.ndenumerate(own)
     ]
-    return jastrow.responses(pd.concat(jastrow.trials(part.observe()).assign(dose=i) for i, part in enumerate(parts)))
-
-
-def test_without_items_the_tests_are_the_textbook_ones():
-    data = jastrow.combine([two_conditions("a", 0), two_conditions("b", 0.04, 9)])
-    result = Groups(x="alpha", by="dose", item="none", equivalence=0.03).fit(data)
-    bias = table(Logistic(x="alpha", by="dose").fit(data)).pivot_table("bias", ["group", "observer"], "dose")
-    a, b = bias.loc["a"], bias.loc["b"]
+    result = fit(*map(pd.DataFrame, cells), by="dose", equivalence=0.05)
+    a, b = (pses[group].T - 0.5 for group in "ab")
     means, difference = rows(result, "mean"), rows(result, "difference").iloc[0]
-    np.testing.assert_allclose(
-        means[["estimate", "sem"]], [[v.mean(), v.sem()] for v in (a[0], a[1], b[0], b[1])], atol=1e-8
-    )
+    np.testing.assert_allclose(means["estimate"], [each.mean() for each in (*a, *b)], atol=0.001)
+    np.testing.assert_allclose(means["se"], [stats.sem(each) for each in (*a, *b)], rtol=0.08)
     np.testing.assert_allclose(means["p_holm"], multipletests(means["p"], method="holm")[1])
     welch = stats.ttest_ind(b[0], a[0], equal_var=False)
-    assert list(difference[["p", "low", "high"]]) == pytest.approx(
-        [welch.pvalue, *welch.confidence_interval()], rel=1e-5
-    )
-    assert difference["p_equivalent"] == pytest.approx(ttost_ind(b[0], a[0], -0.03, 0.03, "unequal")[0], rel=1e-5)
-    assert rows(result, "paired")["p"].iloc[1] == pytest.approx(stats.ttest_rel(b[1], b[0]).pvalue, rel=1e-5)
-    change = (b[1] - b[0]).mean() - (a[1] - a[0]).mean()
-    assert rows(result, "group by condition")["estimate"].item() == pytest.approx(change)
-    pooled = Groups(x="alpha", item="none")
-    assert "differ in dose" in next(iter(pooled.report(pooled.fit(data)))).text
-    assert len(list(Groups(x="alpha", by="dose").report(result))) > 5
-    interaction = stats.ttest_ind(b[1] - b[0], a[1] - a[0], equal_var=False).pvalue
-    assert rows(result, "group by condition")["p"].item() == pytest.approx(interaction, rel=1e-5)
-
-
-def test_intervals_cover_the_truth_where_people_alone_fail():
-    covered = []
-    for seed in range(250):
-        usual = {"people": 25, "pse_sd": 0.03, "item_sd": 0.05}
-        first = Simulated(label="a", pse=0.48, seed=seed, **usual).observe()
-        # Half the runs share the items' effects between the groups, and half do not.
-        second = Simulated(label="b", pse=0.51, seed=seed + 1000 * (seed % 2), **usual).observe()
-        result = Groups(x="alpha").fit(jastrow.combine([first, second]))
-        found = [
-            rows(result, "mean"),
-            rows(result, "difference"),
-            rows(Groups(x="alpha", item="none").fit(first), "mean"),
-        ]
-        covered.append(
-            [
-                f["low"].iloc[0] <= truth <= f["high"].iloc[0]
-                for f, truth in zip(found, (-0.02, 0.03, -0.02), strict=True)
-            ]
-        )
-    bias, difference, people_alone = np.mean(covered, 0)
-    assert 0.92 <= bias <= 0.99 and 0.92 <= difference <= 0.99 and people_alone < 0.8
-
-
-def test_more_repeats_of_a_network_narrow_nothing():
-    trials = jastrow.trials(Simulated(people=1).observe()).assign(observer="net", group="net", human=False)
-    trials["p"] = stats.logistic.cdf(20 * (trials["alpha"] - 0.4 - 0.02 * trials["item"]))
-    once, often = (Groups(x="alpha").fit(jastrow.responses(pd.concat([trials] * times))) for times in (1, 20))
-    assert once.equals(often) and rows(once, "mean")["se"].item() == pytest.approx(
-        0.02 * stats.sem(range(10)), rel=0.15
-    )
-
-
-def test_curves_that_never_cross_are_censored_not_dropped():
-    data = Simulated(people=600, pse=0.65, pse_sd=0.08, repeats=3).observe()
-    mean = rows(Groups(x="alpha", item="none").fit(data), "mean").iloc[0]
-    assert mean["censored"] > 100 and mean["estimate"] == pytest.approx(0.15, abs=0.012)
-    assert Logistic(x="alpha").fit(data)["bias"].mean() < 0.125
-    mean = rows(Groups(x="alpha").fit(counts([[0, 0, 10, 10, 10], [0] * 5, [0, 0, 0, 1, 2]])), "mean").iloc[0]
-    assert (mean["steps"], mean["censored"]) == (1, 2) and np.isnan(mean["estimate"]) and "never cross" in mean["note"]
-
-
-def test_several_images_a_level_need_an_item():
-    with pytest.raises(JastrowError, match="which differ in face"):
-        Groups(x="alpha").fit(Simulated(item="face").observe())
+    assert list(difference[["low", "high"]]) == pytest.approx(welch.confidence_interval(), abs=0.003)
+    found = [difference["p"], difference["p_equivalent"], rows(result, "paired")["p"].iloc[1]]
+    found.append(rows(result, "group by condition")["p"].item())
+    textbook = [welch.pvalue, ttost_ind(b[0], a[0], -0.05, 0.05, "unequal")[0], stats.ttest_rel(b[1], b[0]).pvalue]
+    textbook.append(stats.ttest_ind(b[1] - b[0], a[1] - a[0], equal_var=False).pvalue)
+    np.testing.assert_allclose(stats.norm.isf(found), stats.norm.isf(textbook), atol=0.2)
 
 
 @needs_data
-def test_error_consistency_matches_the_published_values():
-    folder = DATA / "model-vs-human-edge"
-    columns = {"participant": "subj", "response": "object_response", "truth": "category", "stimulus": "imagename"}
-    trials = jastrow.trials(Human(files=folder / "*.csv", pattern={"stimulus": "([^_]+)$"}, **columns).observe())
-    result = (
-        Agreement().fit(jastrow.responses(trials.assign(human=trials["observer"].str.startswith("subject")))).squeeze()
-    )
-    with_people = result["error_consistency_with_people"]
-    assert with_people[result["human"]].mean().item() == pytest.approx(0.31844, abs=1e-5)
-    assert with_people.sel(observer="resnet50").item() == pytest.approx(0.03626, abs=1e-5)
-    for pair, kappa in json.loads((folder / "expected.json").read_text())["computed"]["pair_kappa"].items():
-        assert result["error_consistency"].loc[tuple(pair.split("|"))].item() == pytest.approx(kappa, abs=1e-6)
+@pytest.mark.skipif(not os.environ.get("CI") and not has_glmer(), reason="needs R's lme4")
+@pytest.mark.parametrize("data", ["catdog", "ASD", "ASD_Ctrl"])
+def test_without_lapses_the_estimates_are_glmers(data):
+    if data == "catdog":
+        read = pd.read_csv(DATA / "morph-catdog" / "trials.csv")
+        trials = pd.DataFrame({"observer": read["ID"], "x": read["step"] - 3, "response": read["choice"] == "cat"})
+        formula = "response ~ x + (x | observer)"
+    else:
+        read = pd.read_csv(DATA / "morph-faces" / "trials.csv").dropna().query("Condition == @data")
+        trials = pd.DataFrame({"observer": read["Subj_idx"], "item": read["FaceID"]})
+        trials = trials.assign(x=(read["percent_happy"] - 50) / 10, response=read["choice"] == "happy")
+        formula = "response ~ x + (x | observer) + (x | item)"
+    trials = trials.astype({"response": int})
+    theirs = glmer(formula, trials)
+    ours = Groups(x="x", lapse=0).fit(jastrow.responses(trials)).to_dataframe().set_index("measure")["estimate"]
+    for measure in ("pse", "slope"):
+        assert ours[measure] == pytest.approx(theirs[measure], abs=theirs[f"{measure}_se"] / 2)
 
 
-def test_agreement_matches_scikit_learn():
-    from sklearn import metrics
-
-    data = Simulated(people=2, beta=8, items=30).observe()
-    result = Agreement(by="alpha", truth={"item": list(range(15))}).fit(data.isel(trial=slice(None, None, -1)))
-    answers = jastrow.trials(data).query("alpha == 0.4").pivot(index="item", columns="observer", values="response")
-    (ours, reference), truth = answers.to_numpy().T, answers.index < 15
-    found = result.sel(condition="alpha 0.4").isel(observer=0, reference=1)
-    for name in ("accuracy", "recall", "f1"):
-        assert found[name].item() == pytest.approx(getattr(metrics, f"{name}_score")(reference, ours))
-    assert found["correlation"].item() == pytest.approx(stats.pearsonr(ours, reference)[0])
-    assert found["error_consistency"].item() == pytest.approx(
-        metrics.cohen_kappa_score(ours == truth, reference == truth)
-    )
+def test_it_recovers_the_spreads_and_the_lapse_rate():
+    trials = people(people=200, pse_sd=0.04, item_sd=0.06, items=60, lapse=0.04, levels=np.linspace(0.1, 0.9, 9))
+    result = fit(trials)
+    mean = rows(result, "mean").iloc[0]
+    assert list(mean[["sd_people", "sd_items", "lapse"]]) == pytest.approx([0.04, 0.06, 0.04], rel=0.15)
+    assert rows(result, "mean", "slope")["estimate"].item() == pytest.approx(20 * 0.92 / 4, rel=0.03)
 
 
-def test_one_person_gets_no_test_and_reversed_keys_are_flagged():
-    trials = jastrow.trials(Simulated(people=8, pse_sd=0.05).observe())
-    trials.loc[trials["observer"] == "simulated-001", "group"] = "patient"
-    trials["response"] = trials["response"].where(trials["observer"] != "simulated-002", 1 - trials["response"])
-    result = Groups(x="alpha").fit(jastrow.responses(trials))
+@settings(max_examples=5)
+@given(st.floats(-1000, 1000), st.floats(0.01, 1000), st.sampled_from([-1, 1]))
+def test_the_order_of_trials_changes_nothing_and_x_scales_the_result(shift, size, sign):
+    trials, scale = people(people=8, item_sd=0.04), sign * size
+    moved = trials.assign(alpha=trials["alpha"] * scale + shift).sample(frac=1, random_state=0)
+    before, after = (fit(each, neutral=n).to_dataframe() for each, n in [(trials, 0.5), (moved, 0.5 * scale + shift)])
+    for row, unit in enumerate([scale, 1 / scale]):
+        expected = np.sort(before.loc[row, ["estimate", "low", "high"]].to_numpy(float))
+        found = np.sort(after.loc[row, ["estimate", "low", "high"]].to_numpy(float) / unit)
+        np.testing.assert_allclose(found, expected, rtol=0.01, atol=1e-4)
+
+
+def test_curves_that_never_cross_count_like_any_other():
+    mean = rows(fit(people(people=600, pse=0.65, pse_sd=0.08, repeats=3), item="none"), "mean").iloc[0]
+    assert mean["censored"] > 100 and mean["estimate"] == pytest.approx(0.15, abs=0.012)
+
+
+def test_what_the_levels_cannot_decide_is_left_open():
+    steps = Groups(x="alpha").fit(counts([[0, 0, 10, 10, 10]] * 20))
+    bias, slope = rows(steps, "mean").iloc[0], rows(steps, "mean", "slope").iloc[0]
+    assert -0.105 < bias["low"] < -0.085 and -0.015 < bias["high"] < 0.005 and slope["high"] == np.inf
+    fitter = Groups(x="alpha")
+    never = fitter.fit(counts([[0] * 5] * 20))
+    assert rows(never, "mean")["high"].item() == np.inf and "beyond the tested levels" in " ".join(texts(fitter, never))
+
+
+def test_guessers_and_reversed_keys_do_not_drag_the_mean():
+    trials = people(people=20, pse=0.45, repeats=4)
+    number = trials["observer"].str[-3:].astype(int)
+    guesses = np.random.default_rng(0).random(len(trials)) < 0.3
+    spoilt = trials.assign(response=np.select([number == 1, number < 4], [1 - trials["response"], guesses], np.nan))
+    spoilt["response"] = spoilt["response"].fillna(trials["response"])
+    result, clean = fit(spoilt), fit(trials[number >= 4])
+    np.testing.assert_allclose(result["estimate"], clean["estimate"], rtol=0.02)
+    facts = jastrow.provenance(result)
+    assert facts["against_group"] == ["simulated-001"] and facts["guessing"] == ["simulated-002", "simulated-003"]
+    assert list(result["left_out"]) == [3, 3] and jastrow.provenance(clean)["guessing"] == []
+
+
+@pytest.mark.parametrize("beta, lapse", [(20, 0), (40, 0.05), (80, 0), (200, 0), (-20, 0.02)])
+def test_a_network_gets_its_own_curve_however_often_it_is_asked(beta, lapse):
+    pses = 0.4 + 0.015 * np.arange(10)
+    once, often = (fit(*[network(pses, beta, lapse)] * times) for times in (1, 20))
+    bias, slope = rows(once, "mean").iloc[0], rows(once, "mean", "slope").iloc[0]
+    assert once.equals(often) and slope["estimate"] == pytest.approx(beta * (1 - 2 * lapse) / 4, rel=1e-3)
+    assert list(bias[["low", "high"]]) == pytest.approx(stats.ttest_1samp(pses - 0.5, 0).confidence_interval(), 1e-3)
+    single = fit(network([0.47], beta, lapse))
+    assert list(single["estimate"]) == pytest.approx([-0.03, slope["estimate"]], rel=1e-3)
+    assert single["low"].isnull().all()
+
+
+def test_a_network_that_steps_or_never_crosses_gets_only_bounds():
+    stepping = network([0.45]).assign(p=lambda trials: trials["p"].round())
+    result = fit(stepping, network([0.9], name="late"))
+    late, step = (row for _, row in rows(result, "mean").iterrows())
+    assert list(step[["low", "high"]]) == pytest.approx([-0.1, 0], abs=1e-4)
+    assert np.isnan(late["estimate"]) and list(late[["low", "high"]]) == pytest.approx([0.2, np.inf])
+
+
+def test_a_network_is_compared_on_peoples_items_and_swapped_classes_are_noticed():
+    result = fit(people(items=4), network([0.5] * 4 + [0.3] * 4), network([0.5] * 4, -20, name="swapped"))
+    facts = jastrow.provenance(result)
+    assert rows(result, "mean").set_index("group")["estimate"]["net"] == pytest.approx(0, abs=1e-6)
+    assert facts["items_unseen_by_people"] == 4 and facts["against_people"] == ["swapped"]
+
+
+def test_a_group_without_a_factor_stands_in_every_condition_and_survives_where():
+    patients = pd.concat(people(label="patients", seed=i).assign(session=name) for i, name in enumerate("xy"))
+    everyone = [patients, people(label="controls"), network(np.linspace(0.45, 0.5, 10))]
+    result = fit(*everyone, by="session")
+    assert list(rows(result, "mean").query("group == 'net'")["estimate"]) == pytest.approx([-0.025] * 2)
+    assert rows(result, "difference")["p"].notna().sum() == 6
+    assert list(rows(result, "paired").dropna(subset="p")["group"]) == ["patients"]
+    assert set(fit(*everyone, where={"session": "x"})["group"].values) == {"patients", "controls", "net"}
+
+
+def test_conditions_between_people_are_tested_like_groups():
+    sides = [people(label="a"), people(label="b", people=6, pse=0.55)]
+    as_groups = rows(fit(*sides), "difference")
+    as_conditions = rows(fit(*(side.assign(side=side["group"], group="all") for side in sides), by="side"), "paired")
+    columns = ["estimate", "low", "high"]
+    np.testing.assert_allclose(as_conditions[columns], as_groups[columns], atol=5e-4)
+
+
+def test_one_person_gets_no_test():
+    result = fit(people(), people(people=1, label="patient"))
     assert rows(result, "difference")["estimate"].notna().all() and rows(result, "difference")["p"].isna().all()
-    assert jastrow.provenance(result)["against_group"] == ["simulated-002"]
 
 
-def test_a_group_without_items_is_not_passed_off_as_having_them():
+def test_the_report_leads_with_the_interaction_and_its_numbers():
+    parts = [
+        people(label=group, seed=dose, pse=0.5 + 0.08 * dose * (group == "b"), pse_sd=0.01).assign(dose=dose)
+        for group in "ab"
+        for dose in (0, 1)
+    ]
+    fitter, responses = Groups(x="alpha", by="dose", curves="bayes"), jastrow.responses(pd.concat(parts))
+    result = fitter.fit(responses)
+    row, first = rows(result, "group by condition").iloc[0], texts(fitter, result)[0]
+    assert first.startswith("The effect of dose on the PSE differs between b and a")
+    assert f"{row.estimate:+.3f}; 95% CI {row.low:+.3f} to {row.high:+.3f}; p < 0.001" in first
+    assert "10 levels of item" in fitter.methods(result) and "network" not in fitter.methods(result)
+    pooled = Groups(x="alpha")
+    assert any("differ in dose" in text for text in texts(pooled, pooled.fit(responses)))
+
+
+def test_items_must_be_named_and_everyone_must_have_them():
+    with pytest.raises(JastrowError, match="which differ in face"):
+        Groups(x="alpha").fit(Simulated(item="face").observe())
     with pytest.raises(JastrowError, match="Trials of 'people' have no item"):
         Groups(x="alpha").fit(jastrow.combine([Simulated().observe(), counts([1, 2, 5, 8, 9])]))

@@ -11,6 +11,9 @@ from jastrow_fitters.curves.model import ETA, PSE, WIDTH, Model
 
 CELLS = (5, 7, 7, 28, 64)
 """Along each free parameter."""
+LOW_ASYMPTOTES, HIGH_ASYMPTOTES, HIGH_ETA, NARROW = range(STARTS := 4)
+NARROW_WIDTH = 0.2
+"""In ranges of the levels. A peak this narrow can fall between the cells."""
 ELEMENTS = 2**21
 """Curves times grid cells at a time: small enough to stay in the processor's cache."""
 
@@ -20,14 +23,14 @@ class Integral:
     ends: np.ndarray
     """(curve, 2, parameter): the coordinates of each marginal's credible interval."""
     starts: np.ndarray
-    """(curve, 3, parameter): the best cell with low asymptotes, with high ones, and with a high eta."""
+    """(curve, start, parameter): the best cell with low asymptotes, high ones, a high eta, and a narrow width."""
     heights: np.ndarray
-    """(curve, 3): their log posterior densities."""
+    """(curve, start): their log posterior densities."""
 
 
 def integrate(model: Model, counts: Counts, confidence: float) -> Integral:
     total = len(counts.z)
-    result = Integral(np.zeros((total, 2, 5)), np.zeros((total, 3, 5)), np.zeros((total, 3)))
+    result = Integral(np.zeros((total, 2, 5)), np.zeros((total, STARTS, 5)), np.zeros((total, STARTS)))
     boxes, pending = np.tile([[0.0] * 5, [1.0] * 5], (total, 1, 1)), np.arange(total)
     for _ in range(8):
         traits = [counts.z, counts.levels, model.falling, np.nan_to_num(model.fixed, nan=-9), boxes.reshape(total, -1)]
@@ -117,10 +120,12 @@ class Grid:
     def posterior(self, counts: Counts) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
         """Each parameter's marginal (curve, cell), and the starting points of `Integral` with their heights."""
         parts = []
+        narrow = max(int(np.sum(self.values[WIDTH] < NARROW_WIDTH)) * self.sizes[PSE], 1)
         for density in self._log_posteriors(counts):
-            best = density.argmax(2)
-            peaks = np.take_along_axis(density, best[..., None], 2)[..., 0]
-            density -= peaks.max(1)[:, None, None]
+            # The best (width, PSE) cell of each slice, among all widths and among the narrow ones.
+            best = np.stack([density.argmax(2), density[..., :narrow].argmax(2)], 2)
+            peaks = np.take_along_axis(density, best, 2)
+            density -= peaks.max((1, 2))[:, None, None]
             # Denormal numbers would slow the sums tenfold.
             np.exp(np.maximum(density, -60, out=density), out=density)
             parts.append((density @ self.inner * self.outer, self.outer @ density * self.inner, best, peaks))
@@ -129,9 +134,12 @@ class Grid:
         marginals = [outer.sum((2, 3)), outer.sum((1, 3)), outer.sum((1, 2)), inner.sum(2), inner.sum(1)]
         eta, lapse, guess = np.indices(self.sizes[:WIDTH]).reshape(3, -1)
         low = np.maximum(lapse, guess) <= 1
-        choices = np.where(np.array([(eta == 0) & low, (eta == 0) & ~low, eta > 1]), peaks[:, None], -np.inf)
+        kinds = np.array([(eta == 0) & low, (eta == 0) & ~low, eta > 1, (eta == 0) & (narrow > 1)])
+        among = (np.arange(STARTS) == NARROW).astype(int)
+        choices = np.where(kinds, peaks[..., among].swapaxes(1, 2), -np.inf)
         slices = choices.argmax(2)
-        cells = np.unravel_index(slices * len(self.inner) + np.take_along_axis(best, slices, 1), self.sizes)
+        inner_cells = np.take_along_axis(best[..., among], slices[:, None], 1)[:, 0]
+        cells = np.unravel_index(slices * len(self.inner) + inner_cells, self.sizes)
         return marginals, np.stack([u[i] for u, i in zip(self.centres, cells, strict=True)], -1), choices.max(2)
 
     def ends(self, marginals: list[np.ndarray], tail: float) -> np.ndarray:

@@ -5,30 +5,38 @@ from itertools import combinations
 import numpy as np
 
 from jastrow_fitters.curves.counts import Counts
-from jastrow_fitters.curves.grid import Integral
-from jastrow_fitters.curves.model import ETA, Model
+from jastrow_fitters.curves.grid import HIGH_ETA, LOW_ASYMPTOTES, NARROW, STARTS, Integral
+from jastrow_fitters.curves.model import ETA, GUESS, LAPSE, Model
 
 STEPS = np.array([1, 0.5, 0.15, 0.03, 0.003])
 
 
 def modes(model: Model, counts: Counts, integral: Integral) -> np.ndarray:
     """(curve, parameter) coordinates. The posterior can have several peaks, so each promising start is climbed."""
-    found, heights = integral.starts.copy(), np.full(integral.heights.shape, -np.inf)
-    promising = integral.heights > integral.heights.max(1, keepdims=True) - 1.5
-    promising[:, 0] = True
-    for start in range(3):
+    shortfall = integral.heights.max(1, keepdims=True) - integral.heights
+    promising = shortfall < 1.5
+    promising[:, NARROW] = shortfall[:, NARROW] < 15
+    promising[:, LOW_ASYMPTOTES] = True
+    best, heights = integral.starts[:, 0].copy(), np.full(len(promising), -np.inf)
+
+    def try_from(starts: np.ndarray, chosen: np.ndarray, with_eta: bool) -> None:
         for eta_is_free in (False, True):
-            rows = np.flatnonzero(promising[:, start] & (np.isnan(model.fixed[:, ETA]) == eta_is_free))
-            for some in np.array_split(rows, len(rows) * counts.z.shape[1] // 20_000 + 1):
-                if len(some):
-                    free = np.isnan(model.fixed[some[0]])
-                    # The likelihood is flat in eta at 0 and its prior falls, so eta = 0 is always a peak.
-                    if start < 2:
-                        found[some, start, ETA], free[ETA] = 0, False
-                    found[some, start], heights[some, start] = climb(
-                        model[some], counts[some], found[some, start], free
-                    )
-    return np.asarray(found[np.arange(len(found)), heights.argmax(1)])
+            rows = np.flatnonzero(chosen & (np.isnan(model.fixed[:, ETA]) == eta_is_free))
+            for some in filter(len, np.array_split(rows, len(rows) * counts.z.shape[1] // 20_000 + 1)):
+                start, free = starts[some], np.isnan(model.fixed[some[0]])
+                # The likelihood is flat in eta at 0 and its prior falls, so eta = 0 is always a peak.
+                if not with_eta:
+                    start[:, ETA], free[ETA] = 0, False
+                found, reached = climb(model[some], counts[some], start, free)
+                higher = reached >= heights[some]
+                best[some[higher]], heights[some[higher]] = found[higher], reached[higher]
+
+    for kind in range(STARTS):
+        try_from(integral.starts[:, kind], promising[:, kind], with_eta=kind == HIGH_ETA)
+    # A peak with a few lapses can have a twin with none, too near for the grid to tell them apart.
+    without_lapses = best * ~np.isin(np.arange(best.shape[1]), [LAPSE, GUESS])
+    try_from(without_lapses, (abs(best[:, LAPSE]) > 0.01) & (abs(best[:, LAPSE]) < 0.2), with_eta=False)
+    return best
 
 
 def climb(model: Model, counts: Counts, u: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

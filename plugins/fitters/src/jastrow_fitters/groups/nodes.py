@@ -11,7 +11,7 @@ ROOT_LAPSE_STEP, LAPSES = 0.07, 8
 MOST_PSES = 140
 BLUR = 0.6
 """No distribution is narrower than this many steps between nodes, which keeps its weights a smooth function."""
-OUTLYING = 0.03
+OUTLYING = 0.01
 OUTLYING_WIDTH = 3.0
 """That share of people have PSEs that spread this many times as widely."""
 

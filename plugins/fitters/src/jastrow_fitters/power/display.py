@@ -44,7 +44,11 @@ def describe(fitter: "Power", result: xr.Dataset) -> Iterator[jastrow.Block]:
     jastrow.legend(figure)
     caption = f"The chance that `groups` finds {EFFECTS[fitter.test]}. The dashed line marks {ENOUGH:.0%}."
     yield jastrow.FigureBlock("power", figure, caption)
-    yield jastrow.TableBlock("power", table, "The same. More items also mean more trials for each person.")
+    yield jastrow.TableBlock(
+        "power",
+        table,
+        "The same. `se` is the error that simulation leaves in `power`. More items also mean more trials.",
+    )
 
 
 def _items(design: pd.Series) -> str:
@@ -91,6 +95,6 @@ def _assumptions(fitter: "Power", result: xr.Dataset) -> str:
 def methods(fitter: "Power", result: xr.Dataset) -> str:
     return (
         f"We estimated the power to find {EFFECTS[fitter.test]}, in a two-sided test at {1 - fitter.confidence:.3g} "
-        "over people and items, from the sampling distribution of hierarchical fits to simulated people. "
+        "over people and items, from hierarchical fits to simulated studies. "
         f"{_assumptions(fitter, result)}"
     )

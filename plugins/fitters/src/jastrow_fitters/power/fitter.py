@@ -15,7 +15,7 @@ from jastrow_fitters.groups.fitter import MOST_ITEMS, MOST_PEOPLE, Groups
 if TYPE_CHECKING:
     import xarray as xr
 
-    from jastrow_fitters.power.planning import Setting
+    from jastrow_fitters.power.setting import Setting
 
 MOST_DESIGNS = 64
 USUAL_LEVELS = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -80,6 +80,8 @@ class Power(Analysis):
                 raise ValueError(f"give a pilot's trials and name their `x`, or state {', '.join(missing)}")
         if self.beta == 0 or 0 in self.effect or (self.levels and len(set(self.levels)) < 2):
             raise ValueError("`beta` and `effect` cannot be 0, and `levels` needs two different values")
+        if min(self.effect) < 0 < max(self.effect):
+            raise ValueError("`effect` has both signs; try one direction at a time")
         if len(self.people) * len(self.items or (1,)) > MOST_DESIGNS:
             raise ValueError(f"`people` times `items` is over the limit of {MOST_DESIGNS} designs; try fewer")
         return self
@@ -89,7 +91,7 @@ class Power(Analysis):
         import numpy as np
 
         from jastrow_fitters.power.pilot import measure
-        from jastrow_fitters.power.planning import Setting
+        from jastrow_fitters.power.setting import Setting
 
         piloted, schedule = dict[str, float](), np.array(USUAL_LEVELS)
         if self.x is not None:

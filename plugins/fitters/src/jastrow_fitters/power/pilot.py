@@ -7,7 +7,8 @@ import jastrow
 from jastrow import JastrowError
 from jastrow_fitters.groups.cell import Influence, covariance
 from jastrow_fitters.groups.fitter import Groups
-from jastrow_fitters.power.planning import Person, Setting
+from jastrow_fitters.power.planning import MOST_PEOPLE_DRAWN, Design
+from jastrow_fitters.power.setting import Setting
 
 LEAST_PEOPLE = 3
 
@@ -60,7 +61,8 @@ def measure(groups: Groups, responses: xr.Dataset, is_paired: bool) -> tuple[dic
             values["item_effect_sd"] = np.sqrt(items * max(beyond, 0))
         if is_paired and np.array_equal(first.people.ids, second.people.ids):
             seen = max(round(blocks / sum(cell.observers for cell in cells)), 1)
-            noise = 2 * Person.of(Setting(schedule, rows.chance, **values), seen).noise
+            steady = Design(Setting(schedule, rows.chance, **values), "paired", MOST_PEOPLE_DRAWN, seen, 0.95)
+            noise = MOST_PEOPLE_DRAWN * steady.study(0, seed=0).noise
             values["effect_sd"] = np.sqrt(max(len(first.people.ids) * _apart(first.people, second.people) - noise, 0))
     return values, schedule.round(12)
 

@@ -1,149 +1,194 @@
-"""Power without hundreds of fits for every design.
+"""Power from a few dozen simulated studies for each design, fitted as `groups` fits them.
 
-One large simulated sample gives the estimate's true variance. A few samples of the planned size show how much wider
-than that the intervals of `groups` are. The test itself is then drawn many times from its sampling distribution.
+Two things make so few enough. The studies are picked from ten times as many, to cover evenly the results that an oracle
+would get. And the part of an error that is known to be normal is integrated over, as is all that the items add.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, ndtri, stdtrit
+from scipy.special import chdtri, ndtr, stdtrit
 
 import jastrow
 from jastrow import JastrowError
 from jastrow_fitters.groups import people as engine
-from jastrow_fitters.groups.cell import Cell, Estimate
-from jastrow_fitters.groups.inference import MOST_SHARED, crossed_dof, tails
+from jastrow_fitters.groups.inference import Contrasts, crossed_dof, tails
+from jastrow_fitters.power.setting import Sample, Setting
 
 if TYPE_CHECKING:
     from jastrow_fitters.power.fitter import Power
 
-LARGE = 1500
-PEOPLE_PER_DESIGN = 300
-"""A planned size is fitted until about so many people have been drawn."""
-MOST_FITS = 24
-MOST_ITEMS_DRAWN = 20
-"""Further items are as good as further repeats of these."""
-DRAWS = 20_000
+BATCH, CANDIDATES = 16, 10
+"""Studies are fitted in batches, each study picked from that many."""
+MOST_BATCHES = 22
+"""In all. Each design gets one, and the rest go to wherever the answer is least sure."""
+SURE_ENOUGH = 0.008
+MOST_PEOPLE_DRAWN = 100
+"""The errors of larger groups are scaled from these."""
+KEPT = 0.8
+"""This much of the oracle's error stays as it was drawn, and the rest is integrated over."""
+ITEM_QUANTILES = 200
 
 
 @dataclass
-class Setting:
-    schedule: np.ndarray
-    """The level of each of a person's trials on one item."""
-    chance: float | None
-    pse: float
-    beta: float
-    pse_sd: float
-    beta_sd: float = 0
-    lapse: float = 0
-    item_sd: float = 0
-    effect_sd: float = 0
-    item_effect_sd: float = 0
+class Study:
+    """One simulated study, with the oracle's estimate of its effect."""
 
-    def fitted(self, people: int, items: int, conditions: int, confidence: float, seed: int) -> list[Estimate]:
-        """The mean PSE of one simulated sample in each of several like conditions, with the items' shifts known."""
-        random = np.random.default_rng([seed, people, items])
-        spread = np.sqrt(np.log1p((self.beta_sd / self.beta) ** 2))
-        betas = self.beta * np.exp(spread * random.normal(size=(people, 1)) - spread**2 / 2)
-        pses = self.pse + self.pse_sd * _typical(people)[:, None]
-        drawn = min(items, MOST_ITEMS_DRAWN)
-        levels, trials = np.unique(self.schedule, return_counts=True)
-        shifted = (levels[:, None] - self.item_sd * _typical(drawn)).ravel()
-        trials = np.outer(trials, np.bincount(np.arange(items) % drawn)).ravel()
-
-        z = np.tile((shifted - levels[0]) / np.ptp(levels), people)
-        person, n = np.arange(people).repeat(len(shifted)), np.tile(trials, people)
-        lower = self.lapse if self.chance is None else self.chance
-        p = lower + (1 - lower - self.lapse) * expit(betas * (shifted - pses)).ravel()
-        rising = z if self.beta > 0 else 1 - z
-        cells = [Cell(person, 0 * person, rising, random.binomial(n, p), n, self.chance) for _ in range(conditions)]
-        return [engine.fit(cell, None, tails(confidence)).pse.scaled(np.ptp(levels)) for cell in cells]
-
-
-def _typical(count: int) -> np.ndarray:
-    """Normal quantiles with a sample variance of 1, so that no run is spent on the luck of the draw."""
-    quantiles = ndtri((np.arange(count) + 0.5) / count)
-    return np.asarray(quantiles / quantiles.std(ddof=1)) if count > 1 else quantiles
-
-
-@dataclass
-class Person:
-    """One person's contribution to the variance of a mean PSE."""
-
-    total: float
+    samples: list[Sample]
+    error: float
+    standard_error: float
+    """As the oracle would judge it from the people's scatter."""
+    variance: float
     noise: float
-    """The part that the trials cause, which pairing does not remove."""
-
-    @classmethod
-    def of(cls, setting: Setting, items: int) -> "Person":
-        first, second = (each.people.pulls for each in setting.fitted(LARGE, items, 2, 0.95, 0))
-        return cls(LARGE * (first @ first + second @ second) / 2, LARGE * np.sum((first - second) ** 2) / 2)
+    """The error's true variance, and the part of it that the trials cause."""
 
 
 @dataclass
-class Widening:
-    """The variance that the intervals assume in a few samples, over the mean of that which people's scatter shows."""
+class Design:
+    setting: Setting
+    test: str
+    people: int
+    items: int
+    confidence: float
 
-    shared: float
-    own: np.ndarray
-    """(sample,): the part that no pairing removes."""
+    def shifts(self, effect: float) -> list[float]:
+        return [0] if self.test == "mean" else [-effect / 2, effect / 2]
 
-    @classmethod
-    def of(cls, setting: Setting, people: int, items: int, confidence: float) -> "Widening":
-        runs = int(np.clip(PEOPLE_PER_DESIGN / people, 3, MOST_FITS))
-        fits = [setting.fitted(people, items, 1, confidence, seed)[0] for seed in range(1, runs + 1)]
-        scatter = np.array([[fit.people.variance] for fit in fits])
-        assumed = np.array([fit.errors[:, 0] ** 2 for fit in fits])
-        shared = np.minimum(assumed, MOST_SHARED**2 * scatter)
-        return cls(shared.mean() / scatter.mean(), (assumed - shared).ravel() / scatter.mean())
+    @property
+    def signs(self) -> np.ndarray:
+        return np.array([1] if self.test == "mean" else [-1, 1])
+
+    def study(self, effect: float, seed: int) -> Study:
+        setting, random = self.setting, np.random.default_rng([seed, self.people, self.items])
+        count, samples = min(self.people, MOST_PEOPLE_DRAWN), []
+        departures, betas = setting.draw_people(count, random)
+        changes = setting.effect_sd / 2 * random.normal(size=count) * (self.test == "paired")
+        for sign, shift in zip(self.signs, self.shifts(effect), strict=True):
+            if self.test == "difference":
+                departures, betas = setting.draw_people(count, random)
+            samples.append(setting.sample(shift, departures + sign * changes, betas, self.items, random))
+
+        if self.test == "paired":
+            first, second = samples
+            values, noise = (second.departures - first.departures)[None], (first.noise + second.noise)[None]
+            between = setting.effect_sd**2
+        else:
+            values = self.signs[:, None] * [sample.departures for sample in samples]
+            noise, between = np.array([sample.noise for sample in samples]), setting.pse_sd**2
+        weights = 1 / (setting.pse_sd**2 + noise * len(noise) / len(samples))
+        weights /= weights.sum(1, keepdims=True)
+        means = np.sum(weights * values, 1, keepdims=True)
+        scatter = np.sum((weights * (values - means)) ** 2) * count / (count - 1)
+        by_trials = np.sum(weights**2 * noise)
+        return Study(samples, means.sum(), np.sqrt(scatter), by_trials + np.sum(weights**2) * between, by_trials)
+
+    def fitted(self, study: Study, effect: float) -> dict[str, float]:
+        """The effect's error, and its standard error on the side towards no effect, as `groups` finds them."""
+        setting, probabilities = self.setting, tails(self.confidence)
+        errors = []
+        for sample, shift in zip(study.samples, self.shifts(effect), strict=True):
+            pse = engine.fit(sample.cell, None, probabilities).pse
+            errors.append(pse.scaled(setting.unit, -setting.unit * float(setting.scaled(setting.pse + shift))))
+        if self.test == "difference":
+            # The second group are other people.
+            errors[1].people = replace(errors[1].people, ids=errors[1].people.ids + MOST_PEOPLE_DRAWN)
+        groups = [[each] for each in errors] if self.test == "difference" else [errors]
+        found = Contrasts(groups, probabilities, abs(setting.unit), False).infer(np.sign(effect) * self.signs[:, None])
+        if "low" not in found:
+            return {"error": 0, "se": np.inf, "dof": 1}
+        quantile = stdtrit(found["df"], (1 + self.confidence) / 2)
+        return {"error": found["estimate"], "se": (found["estimate"] - found["low"]) / quantile, "dof": found["df"]}
+
+    def results(self, effect: float, batch: int) -> pd.DataFrame:
+        """One row for each study, in the oracle's order. Errors are signed in the direction of the effect."""
+        seeds = range(batch * BATCH * CANDIDATES, (batch + 1) * BATCH * CANDIDATES)
+        candidates = (self.study(effect, seed) for seed in seeds)
+        errors, standard_errors, variances = np.array([(s.error, s.standard_error, s.variance) for s in candidates]).T
+        errors *= np.sign(effect)
+        # The candidates' own luck is known, and is taken out.
+        fair = (errors - errors.mean()) * np.sqrt(variances.mean()) / errors.std()
+        rows = []
+        for i in np.argsort(fair - 2 * standard_errors)[CANDIDATES // 2 :: CANDIDATES]:
+            study = self.study(effect, seeds[i])
+            row = self.fitted(study, effect) | {"oracle": fair[i], "variance": study.variance, "noise": study.noise}
+            rows.append(row | {"error": row["error"] + fair[i] - errors[i]})
+        results, share = pd.DataFrame(rows), min(MOST_PEOPLE_DRAWN / self.people, 1)
+        results[["error", "se", "oracle"]] *= np.sqrt(share)
+        results[["variance", "noise"]] *= share
+        return results
+
+    def of_items(self, shared: bool) -> tuple[float, int]:
+        """The variance that sampling items adds to the effect, and the degrees of freedom of its estimate."""
+        if self.items == 1:
+            return 0, 0
+        if shared and self.test != "mean":
+            return self.setting.item_effect_sd**2 / self.items, self.items - 1
+        return len(self.signs) * self.setting.item_sd**2 / self.items, len(self.signs) * (self.items - 1)
+
+    def chances(self, results: pd.DataFrame, effect: float, shared: bool) -> np.ndarray:
+        """(study,): of finding the effect."""
+        error, se, dof, oracle, variance, noise = (
+            results[[name]].to_numpy() for name in ("error", "se", "dof", "oracle", "variance", "noise")
+        )
+        assumed = se.clip(max=1e6 * abs(self.setting.unit)) ** 2
+        by_items, items_dof = self.of_items(shared)
+        if items_dof:
+            luck = chdtri(items_dof, (np.arange(ITEM_QUANTILES) + 0.5) / ITEM_QUANTILES) / items_dof
+            seen = (by_items + noise) * luck
+            dof = crossed_dof(assumed, seen, noise, dof, items_dof)
+            assumed = assumed + np.maximum(seen - noise, 0)
+        reach = stdtrit(dof, (1 + self.confidence) / 2) * np.sqrt(assumed)
+        lower_end = abs(effect) + error - (1 - KEPT) * oracle - reach
+        return np.asarray(ndtr(lower_end / np.sqrt((1 - KEPT**2) * variance + by_items)).mean(1))
+
+
+class Simulation:
+    """The studies of one design so far."""
+
+    def __init__(self, design: Design, effects: tuple[float, ...], ways: list[bool]) -> None:
+        self.design, self.effect = design, _telling(design, effects)
+        self.cases = list(product(effects, ways if design.items > 1 and design.test != "mean" else [True]))
+        self.chances: list[list[np.ndarray]] = []
+
+    def add_batch(self) -> None:
+        results = self.design.results(self.effect, len(self.chances))
+        self.chances.append([self.design.chances(results, *case) for case in self.cases])
+
+    def errors(self) -> np.ndarray:
+        """(case,). Neighbours in the oracle's order differ by what picking the studies has not evened out."""
+        variances = np.mean(np.diff(self.chances) ** 2, (0, 2)) / 2
+        return np.asarray(np.sqrt(variances / (BATCH * len(self.chances))))
+
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self.cases, columns=["effect", "shared"])
+        sizes = {"items": self.design.items, "people": self.design.people}
+        return frame.assign(**sizes, power=np.mean(self.chances, (0, 2)), se=self.errors())
 
 
 def table(options: "Power", setting: Setting, item_counts: list[int]) -> pd.DataFrame:
     if not setting.schedule.min() <= setting.pse <= setting.schedule.max():
         raise JastrowError(f"The PSE of {setting.pse:g} lies outside the levels. State `levels` that span it.")
-    persons = {items: Person.of(setting, items) for items in item_counts}
-    rows = []
-    for items, people in jastrow.progress(list(product(item_counts, sorted(set(options.people)))), "designs"):
-        widening = Widening.of(setting, people, items, options.confidence)
-        can_differ = items > 1 and options.test != "mean"
-        ways = [True, False] if options.shared is None else [options.shared]
-        for shared in ways if can_differ else [True]:
-            sd, reach = _test(options, setting, persons[items], widening, people, items, shared)
-            for effect in options.effect:
-                power = ndtr((abs(effect) - reach) / sd).mean()
-                rows.append({"effect": effect, "shared": shared, "items": items, "people": people, "power": power})
-    frame = pd.DataFrame(rows).sort_values(["effect", "shared"], ascending=[True, False], kind="stable")
-    return frame.reset_index(drop=True)
+    ways = [True, False] if options.shared is None else [options.shared]
+    simulations = [
+        Simulation(Design(setting, options.test, people, items, options.confidence), options.effect, ways)
+        for items, people in product(item_counts, sorted(set(options.people)))
+    ]
+    for turn in jastrow.progress(range(max(MOST_BATCHES, len(simulations))), "simulating"):
+        if turn < len(simulations):
+            simulations[turn].add_batch()
+            continue
+        least_sure = max(simulations, key=lambda each: each.errors().max())
+        if least_sure.errors().max() < SURE_ENOUGH:
+            break
+        least_sure.add_batch()
+    frame = pd.concat(each.frame() for each in simulations)
+    return frame.sort_values(["effect", "shared"], ascending=[True, False], kind="stable", ignore_index=True)
 
 
-def _test(
-    options: "Power", setting: Setting, person: Person, widening: Widening, people: int, items: int, shared: bool
-) -> tuple[float, np.ndarray]:
-    """The SD of the estimated effect, and draws of the distance from it to the end of its interval."""
-    random = np.random.default_rng(0)
-    cells = 1 if options.test == "mean" else 2
-    noise = cells * person.noise / people
-    if options.test == "paired":
-        by_people, people_dof = noise + setting.effect_sd**2 / people, people - 1
-    else:
-        by_people, people_dof = cells * person.total / people, cells * (people - 1)
-    if shared and cells == 2:
-        by_items, items_dof = setting.item_effect_sd**2 / items, items - 1
-    else:
-        by_items, items_dof = cells * setting.item_sd**2 / items, cells * (items - 1)
-
-    def estimated(variance: float, dof: int) -> np.ndarray:
-        return variance * random.chisquare(dof, DRAWS) / dof
-
-    own = random.choice(widening.own, (cells, DRAWS)).sum(0) * person.total / people
-    variance, dof = widening.shared * estimated(by_people, people_dof) + own, np.full(DRAWS, people_dof)
-    if items > 1:
-        seen = estimated(by_items + noise, items_dof)
-        dof = crossed_dof(variance, seen, noise, people_dof, items_dof)
-        variance += np.maximum(seen - noise, 0)
-    sd = np.sqrt(by_people + (by_items if items > 1 else 0))
-    return sd, stdtrit(dof, (1 + options.confidence) / 2) * np.sqrt(variance)
+def _telling(design: Design, effects: tuple[float, ...]) -> float:
+    """The effect to simulate: the one that the design finds about half the time. The others only shift its results."""
+    variance = design.study(0, 0).variance * min(MOST_PEOPLE_DRAWN / design.people, 1)
+    return min(effects, key=lambda effect: abs(abs(effect) - 2.2 * np.sqrt(variance)))
