@@ -13,6 +13,7 @@ nav:
   - duck-rabbit.md
   - skye.md
   - methods.md
+  - groups.md
   - datasets.md
   - cluster.md
   - plugins.md

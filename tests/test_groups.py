@@ -159,6 +159,13 @@ def test_a_network_that_steps_or_never_crosses_gets_only_bounds():
     assert np.isnan(late["estimate"]) and list(late[["low", "high"]]) == pytest.approx([0.2, np.inf])
 
 
+def test_a_network_that_crosses_three_times_does_not_differ_by_its_fitted_pse():
+    wobbling = network([0.5]).assign(p=[0.4, 0.2, 0.6, 0.4, 0.65])
+    result = fit(people(items=1, repeats=10, pse_sd=0.01), wobbling)
+    assert list(rows(result, "mean").iloc[1][["low", "high"]]) == pytest.approx([-0.025, 0.14], abs=1e-4)
+    assert rows(result, "difference")["p"].item() > 0.05
+
+
 def test_a_network_is_compared_on_peoples_items_and_swapped_classes_are_noticed():
     result = fit(people(items=4), network([0.5] * 4 + [0.3] * 4), network([0.5] * 4, -20, name="swapped"))
     facts = jastrow.provenance(result)

@@ -38,9 +38,12 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
         yield jastrow.TextBlock(f"The answers of {listing(guessing, 30)} do not follow {fitter.x}. {weight}.", True)
     if unseen := facts.get("items_unseen_by_people"):
         yield jastrow.TextBlock(f"No person answered {unseen} of the networks' items, so those were left out.")
-    for note, some in means[means["note"] != ""].groupby("note"):
-        which = " in some or all conditions" if fitter.by else ""
-        yield jastrow.TextBlock(f"For {listing(some['group'].unique())}{which}: {note}.")
+    for note in filter(None, means["note"].unique()):
+        some = means[means["note"] == note]
+        which = ", in some or all conditions" if fitter.by else ""
+        yield jastrow.TextBlock(
+            f"{note[0].upper()}{note[1:]}. This holds for {listing(some['group'].unique())}{which}."
+        )
     if means["estimate"].notna().any():
         yield from figures(means, fitter.x, ", ".join(fitter.by), f"{100 * fitter.confidence:g}% intervals")
     for test, caption in TESTS.items():

@@ -12,13 +12,14 @@ from jastrow_fitters.analysis import listing
 KINDS = {
     "group by condition": "interactions of group and {by}",
     "overall difference": "differences between groups, averaged over {by}",
-    "difference": "differences between groups",
+    "difference": "differences between groups{each}",
     "condition": "effects of {by} within a group",
     "paired": "differences between two conditions within a group",
     "mean": "biases away from {neutral}",
 }
 """In the order of telling. An interaction comes first, since it qualifies the rest."""
-MOST_TOLD = 4
+MOST_TOLD, FEW = 4, 2
+"""How many clear results of one kind get a sentence each, and how many unclear ones."""
 
 
 @dataclass
@@ -36,19 +37,27 @@ class Wording:
     def paragraphs(self, table: pd.DataFrame, measure: str) -> tuple[str, str]:
         """What is clear after Holm's correction, and what else was tested."""
         rows = table[(table["measure"] == measure) & table["p_holm"].notna()]
+        rows = rows.assign(holds=rows["p_holm"] < 1 - self.confidence)
+        people = set(table["group"][table["human"]])
+        # Where groups differ alike in all conditions, the overall difference says it.
+        found = set(rows["test"][rows["holds"]])
+        is_told_overall = "overall difference" in found and "group by condition" not in found
+        each = " within one condition" if self.by else ""
         clear: list[str] = []
         unclear: list[str] = []
-        for test, kind in KINDS.items():
+        for test, template in KINDS.items():
             tested = rows[rows["test"] == test]
-            kind = kind.format(by=listing(self.by), neutral=f"{self.neutral or 0:g}")
-            holds = tested["p_holm"] < 1 - self.confidence
-            clear += self._tell(tested[holds].sort_values("p_holm", kind="stable"), True)
-            if (more := holds.sum() - MOST_TOLD) > 0:
-                clear.append(f"{more} more of the {len(tested)} {kind} {'is' if more == 1 else 'are'} clear too.")
-            if (~holds).sum() <= MOST_TOLD:
-                unclear += self._tell(tested[~holds], False)
-            else:
-                unclear.append(f"{(~holds).sum()} of the {len(tested)} {kind} are not clear in {self.noun(measure)}.")
+            kind = f"{len(tested)} " + template.format(by=listing(self.by), neutral=f"{self.neutral or 0:g}", each=each)
+            holding, others = tested[tested["holds"]].sort_values("p_holm", kind="stable"), tested[~tested["holds"]]
+            told = holding[: 0 if test == "difference" and is_told_overall else MOST_TOLD]
+            clear += self._tell(told, True)
+            if len(holding) > len(told):
+                clear.append(f"In all, {len(holding)} of the {kind} {'is' if len(holding) == 1 else 'are'} clear.")
+            told = others if len(others) <= FEW else others[others["group"].isin(people)]
+            told = told if len(told) <= FEW else told[:0]
+            unclear += self._tell(told, False)
+            if len(others) > len(told):
+                unclear.append(f"Of the {kind}, {f'{len(others)} are not' if len(holding) else 'none is'} clear.")
         return " ".join(clear), " ".join(unclear)
 
     def means(self, table: pd.DataFrame, measure: str) -> str:
@@ -65,7 +74,7 @@ class Wording:
         return f"The {self.noun(measure)} {scale} is {listing(parts)}."
 
     def _tell(self, rows: pd.DataFrame, holds: bool) -> Iterator[str]:
-        for row in rows[:MOST_TOLD].itertuples():
+        for row in rows.itertuples():
             yield f"{self._claim(row, holds)} ({self._evidence(row)})."
 
     def _where(self, row: Any) -> str:

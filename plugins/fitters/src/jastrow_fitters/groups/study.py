@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import logit, ndtri
 
 import jastrow
 from jastrow_fitters.curves.tally import Tally
@@ -114,10 +114,16 @@ class Study:
         if group.gives_p and (outside or not shares.min() <= _midpoint(cell) <= shares.max()):
             rises = (cell.z.max(), np.inf) if shares.mean() < _midpoint(cell) else (-np.inf, cell.z.min())
             first, last = sorted(origin + sign * self.span * end for end in rises)
-            note = "no PSE: its curve never crosses within the tested levels"
+            note = "no PSE: the curve never crosses within the tested levels"
             return Result(missing, missing, len(cell.observers), note=note, beyond=(first, last)), None
         if outside:
             result.note = "the PSE lies beyond the tested levels, so it rests on the curve's shape"
+        if group.gives_p and len(crossings := _crossings(cell)) > 1:
+            # No one of them is the PSE, so its interval spans them all.
+            ends = np.sort(origin + sign * self.span * crossings[[0, -1]])
+            reach = np.maximum([pse.value - ends[0], ends[1] - pse.value], 0)
+            pse.errors = np.maximum(pse.errors, reach[:, None] / -ndtri(tails))
+            result.note = "the probabilities cross more than once, and the PSE's interval spans all the crossings"
         if group.human and len(cell.observers) == 1:
             result.note = "no test: one person cannot show how people vary"
         return result, fit
@@ -142,6 +148,13 @@ def _midpoint(cell: Cell) -> float:
 def _shares(cell: Cell) -> np.ndarray:
     _, level = np.unique(cell.z, return_inverse=True)
     return np.asarray(np.bincount(level, cell.k) / np.bincount(level, cell.n))
+
+
+def _crossings(cell: Cell) -> np.ndarray:
+    """Where the mean answers, joined by lines, meet the midpoint."""
+    levels, above = np.unique(cell.z), _shares(cell) - _midpoint(cell)
+    before = np.flatnonzero((above[:-1] < 0) != (above[1:] < 0))
+    return np.asarray(levels[before] - above[before] * np.diff(levels)[before] / np.diff(above)[before])
 
 
 def _vote(deviates: list[float] | np.ndarray) -> float:

@@ -25,7 +25,7 @@ EFFECTS = {
 def describe(fitter: "Power", result: xr.Dataset) -> Iterator[jastrow.Block]:
     table = result.to_dataframe()
     panels = [designs for _, designs in table.groupby(["effect", "shared"], sort=False)]
-    yield jastrow.TextBlock(" ".join(_verdict(fitter, designs) for designs in panels), strong=True)
+    yield from (jastrow.TextBlock(_verdict(fitter, designs), strong=True) for designs in panels)
     yield jastrow.TextBlock(_assumptions(fitter, result))
 
     figure, axes = jastrow.figure(len(panels), 2, (3.1, 2.5), sharex=True, sharey=True)
@@ -66,7 +66,7 @@ def _verdict(fitter: "Power", designs: pd.DataFrame) -> str:
     best = designs.loc[(enough["people"] * enough["items"]).idxmin() if len(enough) else designs["power"].idxmax()]
     each = " in each group" if fitter.test == "difference" else ""
     design = f"{best['people']} people{each} and {_items(best)}, with {best['power']:.0%}"
-    start = f"For {EFFECTS[fitter.test]} of {best['effect']:g}{_sharing(fitter, designs)}"
+    start = f"To find {EFFECTS[fitter.test]} (effect {best['effect']:g}{_sharing(fitter, designs)})"
     if len(enough):
         return f"{start}, the design that reaches {ENOUGH:.0%} power in the fewest trials has {design}."
     return f"{start}, none of these designs reaches {ENOUGH:.0%} power; the best has {design}."
