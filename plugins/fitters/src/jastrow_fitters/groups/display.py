@@ -39,11 +39,9 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
     if unseen := facts.get("items_unseen_by_people"):
         yield jastrow.TextBlock(f"No person answered {unseen} of the networks' items, so those were left out.")
     for note in filter(None, means["note"].unique()):
-        some = means[means["note"] == note]
+        groups = listing(means["group"][means["note"] == note].unique())
         which = ", in some or all conditions" if fitter.by else ""
-        yield jastrow.TextBlock(
-            f"{note[0].upper()}{note[1:]}. This holds for {listing(some['group'].unique())}{which}."
-        )
+        yield jastrow.TextBlock(f"{note[0].upper()}{note[1:]}. This holds for {groups}{which}.")
     if means["estimate"].notna().any():
         yield from figures(means, fitter.x, ", ".join(fitter.by), f"{100 * fitter.confidence:g}% intervals")
     for test, caption in TESTS.items():
