@@ -96,6 +96,23 @@ def struck(frame: pd.DataFrame, strike: Mapping[str, Sequence[Any]]) -> np.ndarr
     return reasons
 
 
+def with_strike(responses: xr.Dataset, strike: Mapping[str, Sequence[Any]]) -> xr.Dataset:
+    """Mark what `strike` leaves out. Trials that tell neither the factor nor their image may be among it, and raise."""
+    if not strike:
+        return responses
+    frame = datasets.trials(responses)
+    blank = frame.reindex(columns=list({*strike, "image_hash"})).astype(object).fillna("") == ""
+    for factor in strike:
+        unknowable = (blank[factor] & blank["image_hash"]).groupby(frame["observer"]).all()
+        if unknowable.any():
+            raise JastrowError(
+                f"`strike` names {factor}, which the trials of {unknowable.idxmax()!r} do not have, so none of theirs "
+                "could be left out. Keep that factor or give them their stimuli, or use `where` in the fit."
+            )
+    excluded = frame["excluded"].where(frame["excluded"] != "", struck(frame, strike))
+    return responses.assign(excluded=("trial", datasets.plain(excluded)))
+
+
 def bearing_on(frame: pd.DataFrame, strike: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     """The part of `strike` that leaves out some row."""
     hits = {factor: [v for v in values if struck(frame, {factor: [v]}).any()] for factor, values in strike.items()}

@@ -13,7 +13,7 @@ from jastrow import datasets
 from jastrow.cache import Cache, peek, why
 from jastrow.combining import bearing_on, combine, concatenate, stack, struck
 from jastrow.component import Component, Learner
-from jastrow.errors import DiskFull, explain
+from jastrow.errors import DiskFull, JastrowError, explain
 from jastrow.guard import protect_answered
 from jastrow.keys import describe, digest, hash_value
 from jastrow.options import Ref
@@ -160,7 +160,7 @@ class Execution:
         facts = {"code": recipe.pop("code") + code, "sources": recipe["files or weights"]}
         facts["inputs"] = {name.removeprefix("input "): v for name, v in recipe.items() if name.startswith("input ")}
         key = hash_value([action, recipe, "" if costly else facts["code"]])
-        return Task(action, component, self.cache.result(key), label, base=self.study.base, facts=facts)
+        return Task(action, component, self.cache.result(key), label, base=self.study.base, costly=costly, facts=facts)
 
     def _do(self, name: str, outcome: Outcome, tasks: list[Task], parts: dict[str, Any]) -> list[Task]:
         """Run the tasks that have no result yet, and return those that have one now."""
@@ -204,6 +204,8 @@ class Execution:
         if not before.get("intact") or before["key"] != key or name in self.redoing:
             if outcome.state != "ran":
                 self._announce(name, outcome, "from cached results", parts)
+            if self._discard_damaged(name, tasks) and self._do(name, outcome, tasks, parts) != tasks:
+                return None
             result = join([load(task.out) for task in tasks], tasks)
             facts = origin(outcome.component, self.study.base)
             before["digest"] = digest(result)
@@ -213,6 +215,17 @@ class Execution:
             )
             self.cache.remember(name, parts=parts, key=key, digest=before["digest"])
         return Ref(name, self.cache.outputs[name], before["digest"])
+
+    def _discard_damaged(self, name: str, tasks: list[Task]) -> bool:
+        """Whether some cached result had to go."""
+        damaged = [task for task in tasks if not task.is_whole()]
+        for task in damaged:
+            if task.costly:
+                raise JastrowError(
+                    f"{task.out} is damaged. Restore it, or do that work again with `--redo {name.partition('.')[2]}`."
+                )
+            task.out.unlink()
+        return bool(damaged)
 
     def _units(self, step: Step, outcome: Outcome) -> list[tuple[str, Any]]:
         """An observer's parts with their labels, trained where they learn. One that fails is left out."""
@@ -274,10 +287,13 @@ class Execution:
         outcome.units = [(label or step.name, unit) for label, unit in units if label in answered]
 
     def _fits(self, step: Step, outcome: Outcome) -> None:
-        refs = self._bound(step.observers)
-        task = self._task("fit", outcome.component, "", responses=[ref.digest for ref in refs])
+        refs, strike = self._bound(step.observers), self.study.strike
+        task = self._task("fit", outcome.component, "", responses=[ref.digest for ref in refs], strike=strike)
+        task.strike = strike
         task.responses = [ref.path for ref in refs if ref.path]
-        parts = self._parts(outcome.component, [task], **{"input responses": [ref.digest for ref in refs]})
+        parts = self._parts(
+            outcome.component, [task], **{"input responses": [ref.digest for ref in refs], "strike": strike}
+        )
         outcome.ref = self._write(step.id, outcome, [task], parts, lambda results, _: results[0])
 
     def _probes(self, step: Step, outcome: Outcome) -> None:

@@ -182,9 +182,12 @@ def _check_strike(execution: Execution) -> None:
         return
     made = {n: o for n, o in execution.outcomes.items() if n.startswith(("stimuli.", "observers.")) and o.ref}
     frames = [datasets.frames(load(execution.cache.outputs[name]))[0] for name in made]
+    given = {ref.path for step in execution.study.steps.values() for ref in (*step.stimuli, *step.observers)}
+    frames += [datasets.frames(load(path))[0] for path in given if path]
+    first = next(iter((made or execution.outcomes).values()))
     for factor, values in execution.study.strike.items():
         for value in values:
-            if made and not any(struck(frame, {factor: [value]}).any() for frame in frames):
-                next(iter(made.values())).failures.append(
+            if frames and not any(struck(frame, {factor: [value]}).any() for frame in frames):
+                first.failures.append(
                     f"`strike` names {factor} = {value}, which no stimulus or trial has. Correct or remove it."
                 )

@@ -12,7 +12,7 @@ import xarray as xr
 
 from jastrow import datasets, scratch
 from jastrow.cache import peek
-from jastrow.combining import combine, struck
+from jastrow.combining import combine, struck, with_strike
 from jastrow.component import Component, Observer
 from jastrow.errors import DiskFull, JastrowError, explain, is_disk_full
 from jastrow.files import atomic
@@ -44,6 +44,7 @@ class Task:
     rows: pd.DataFrame | None = None
     strike: dict[str, Any] = field(default_factory=dict)
     base: Path | None = None
+    costly: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -54,6 +55,13 @@ class Task:
         """Whether it has a result, made from the very files that its key names."""
         made = peek(self.out)
         return bool(made) and hash_value(made["sources"]) == hash_value(self.facts["sources"])
+
+    def is_whole(self) -> bool:
+        """Whether its result still holds the very arrays that were saved."""
+        try:
+            return bool(digest(load(self.out)) == peek(self.out).get("digest"))
+        except JastrowError:
+            return False
 
     def last_checkpoint(self) -> int:
         """When it last saved unfinished work; 0 if never."""
@@ -112,7 +120,8 @@ class Task:
         elif self.action == "observe":
             result = combine(component.observe(stimuli), stimuli)
         elif self.action == "fit":
-            result = component.fit(combine(load(path) for path in self.responses) if self.responses else None)
+            parts = [load(path) for path in self.responses]
+            result = component.fit(with_strike(combine(parts), self.strike) if parts else None)
         else:
             assert stimuli is not None and self.observer is not None
             kept = struck(datasets.factors(stimuli).reset_index(), self.strike) == ""

@@ -19,7 +19,9 @@ Redo = Annotated[bool, typer.Option("--redo", help="Repeat costly work that is c
 
 
 def _run(section: str, component: Component, out: Path, **wires: Any) -> Any:
+    from jastrow.exporting import refuse_to_replace_raw
     from jastrow.runner import run_step
+    from jastrow.store import load
 
     if out.suffix.lower() not in ((".nc",) if section == "stimuli" else (".nc", ".csv")):
         raise JastrowError(f"Cannot save as {out.name}. End the name in .nc or, for a table, .csv.")
@@ -33,6 +35,8 @@ def _run(section: str, component: Component, out: Path, **wires: Any) -> Any:
     for path in [*wires.get("stimuli", []), *wires.get("observers", [])]:
         if path.suffix.lower() != ".nc":
             raise JastrowError(f"{path} is not a .nc dataset. Make one with `jastrow stimuli` or `jastrow observe`.")
+        if out.suffix.lower() == ".csv":
+            refuse_to_replace_raw(out, load(path))
     return run_step(section, component, out, **wires)
 
 

@@ -87,7 +87,11 @@ def _publish(files: dict[str, Path], cache: Cache) -> None:
     for target, source in files.items():
         with atomic(cache.out / target) as temporary:
             shutil.copyfile(source, temporary)
-    for stale in set(json.loads(manifest.read_text("utf-8")) if manifest.exists() else []) - set(files):
+    try:
+        before = set(json.loads(manifest.read_text("utf-8")))
+    except (FileNotFoundError, ValueError):
+        before = set()
+    for stale in before - set(files):
         (cache.out / stale).unlink(missing_ok=True)
     with atomic(manifest) as temporary:
         temporary.write_text(json.dumps(list(files)), "utf-8")

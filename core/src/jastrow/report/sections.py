@@ -10,7 +10,7 @@ from typing import Any
 from jastrow.cache import peek
 from jastrow.delimited import write_csv
 from jastrow.execution import Outcome
-from jastrow.files import atomic, slugs
+from jastrow.files import atomic, hash_file, slugs
 from jastrow.keys import hash_code, hash_value
 from jastrow.report.blocks import Block, FigureBlock, TextBlock
 from jastrow.store import load
@@ -27,7 +27,7 @@ def section(outcome: Outcome, cache: Path, groups: tuple[list[str], list[str]]) 
     made = peek(outcome.ref.path)
     folder = cache / hash_value([outcome.ref, outcome.training, made, inputs, hash_code(component.__class__), groups])
     index = folder / "section.json"
-    if not index.exists():
+    if not _is_whole(index):
         from jastrow.report.figures import styled
 
         shutil.rmtree(folder, ignore_errors=True)
@@ -36,9 +36,21 @@ def section(outcome: Outcome, cache: Path, groups: tuple[list[str], list[str]]) 
             training = outcome.training and outcome.training.path
             blocks = [*(component.report_training(load(training)) if training else ()), *component.report(result)]
             content = {"blocks": list(_store(blocks, folder)), "methods": component.methods(result), "provenance": made}
+        content["files"] = _hashes(index)
         with atomic(index) as temporary:
             temporary.write_text(json.dumps(content), "utf-8")
     return folder, json.loads(index.read_text("utf-8"))
+
+
+def _hashes(index: Path) -> dict[str, str]:
+    return {path.name: hash_file(path) for path in index.parent.iterdir() if path != index}
+
+
+def _is_whole(index: Path) -> bool:
+    try:
+        return bool(json.loads(index.read_text("utf-8")).get("files") == _hashes(index))
+    except (FileNotFoundError, ValueError):
+        return False
 
 
 def _store(blocks: list[Block], folder: Path) -> Iterable[dict[str, Any]]:
