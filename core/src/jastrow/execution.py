@@ -291,9 +291,8 @@ class Execution:
         task = self._task("fit", outcome.component, "", responses=[ref.digest for ref in refs], strike=strike)
         task.strike = strike
         task.responses = [ref.path for ref in refs if ref.path]
-        parts = self._parts(
-            outcome.component, [task], **{"input responses": [ref.digest for ref in refs], "strike": strike}
-        )
+        shown = {"input responses": [ref.digest for ref in refs], "strike": strike}
+        parts = self._parts(outcome.component, [task], **shown)
         outcome.ref = self._write(step.id, outcome, [task], parts, lambda results, _: results[0])
 
     def _probes(self, step: Step, outcome: Outcome) -> None:

@@ -128,6 +128,10 @@ class Task:
             result = component.probe(opened(self.observer), stimuli if kept.all() else stimuli.isel(stimulus=kept))
         datasets.check(result, "table")
         save(stamp(result, **origin(component, self.base), **facts, digest=digest(result)), self.out)
+        if self.costly and not self.is_whole():
+            # netCDF gives some types, such as times, back in another form, which must not pass for damage later.
+            stored = load(self.out)
+            save(stamp(stored, digest=digest(stored)), self.out)
 
 
 def _require_same(component: Component, planned: Any) -> None:
