@@ -190,7 +190,7 @@ def drawn(number):
     population = People(
         pse=round(random.uniform(0.42, 0.6), 3),
         sd=pick(0.01, 0.03, 0.06),
-        beta=pick(8, 14, 20, 35, 60),
+        beta=pick(8, 14, 20, 35, 60, 120),
         beta_cv=pick(0, 0.2, 0.4),
         lapse=pick(0, 0.02, 0.06),
         lapses_vary=pick(False, True),

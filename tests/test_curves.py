@@ -285,6 +285,11 @@ def test_logistic_marks_a_pse_that_lapses_have_moved():
     assert (clean["status"] == "ok").mean() >= 0.95
 
 
+def test_logistic_marks_a_network_that_levels_off_on_one_side():
+    x = np.linspace(0.1, 0.9, 9)
+    assert Logistic(x="alpha").fit(network(0.8 * special.expit(40 * (x - 0.45)), x))["status"].item() == "lapses"
+
+
 FORCED = {"x": "alpha", "design": "forced-choice", "alternatives": 2, "sigmoid": "weibull"}
 
 

@@ -191,6 +191,60 @@ def test_conditions_between_people_are_tested_like_groups():
     np.testing.assert_allclose(as_conditions[columns], as_groups[columns], atol=5e-4)
 
 
+def test_two_factors_get_their_main_effects_and_their_interaction():
+    parts = [
+        people(seed=2 * e + d, pse=0.47 + 0.06 * e * d, pse_sd=0.01, repeats=3).assign(eye=eye, lens=lens)
+        for e, eye in enumerate(["left", "right"])
+        for d, lens in enumerate(["minus 2", "minus 4"])
+    ]
+    fitter = Groups(x="alpha", by=["eye", "lens"])
+    result = fitter.fit(jastrow.responses(pd.concat(parts)))
+    effects = rows(result, "condition").set_index("condition")["estimate"]
+    assert list(effects[["eye", "lens", "eye by lens"]]) == pytest.approx([0.03, 0.03, 0.06], abs=0.015)
+    assert "there is an interaction of eye by lens" in texts(fitter, result)[0]
+    assert "higher at eye right, lens minus 4 than at eye left, lens minus 2" in texts(fitter, result)[0]
+
+
+def test_lapses_on_one_side_do_not_move_the_pse():
+    trials = people(people=60, repeats=4, levels=np.linspace(0.1, 0.9, 9))
+    trials["response"] *= np.random.default_rng(0).random(len(trials)) < 0.8
+    net = network([0.5] * 10).assign(p=lambda frame: 0.8 * frame["p"])
+    crossing = special.logit(0.5 / 0.8) / 20
+    of_people, of_net = rows(fit(trials, net), "mean")["estimate"]
+    assert of_people == pytest.approx(crossing, abs=0.012) and of_net == pytest.approx(crossing, abs=1e-4)
+
+
+def test_somebody_far_beyond_the_levels_is_biased_and_not_guessing():
+    biased = people(people=3, pse=0.85, beta=30, label="biased").assign(group="simulated")
+    mean = rows(fit(people(people=17, beta=30), biased), "mean").iloc[0]
+    assert mean["left_out"] == 0 and mean["low"] < 3 * 0.35 / 20 < mean["high"]
+
+
+def test_curves_may_fall_where_each_person_has_one_level():
+    parts = [people(label=f"at{x}", levels=x, beta=-20, pse=0.53, items=1, repeats=10) for x in LEVELS]
+    result = fit(*(part.assign(group="all") for part in parts))
+    assert list(result["estimate"]) == pytest.approx([0.03, -5], rel=0.4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_items_that_everybody_steps_over_do_not_narrow_the_interval(seed):
+    trials = people(people=10, pse=0.47, pse_sd=0.005, item_sd=0.05, beta=150, repeats=5, seed=seed)
+    mean = rows(fit(trials), "mean").iloc[0]
+    assert mean["high"] - mean["low"] > 0.04 and mean["sd_items"] > 0.02
+
+
+def test_a_network_without_probabilities_is_still_a_sample_of_items():
+    pses = 0.45 + 0.04 * special.ndtri(np.linspace(0.05, 0.95, 10))
+    once = network(pses).assign(response=lambda frame: frame["p"].round()).drop(columns="p")
+    assert rows(fit(*[once] * 50), "mean")["se"].item() > stats.sem(pses)
+
+
+def test_a_missing_probability_is_one_missing_trial():
+    net = network(np.linspace(0.45, 0.55, 10))
+    net.loc[3, "p"] = np.nan
+    assert list(fit(net)["estimate"]) == pytest.approx([0, 5], abs=1e-4)
+
+
 def test_one_person_gets_no_test():
     result = fit(people(), people(people=1, label="patient"))
     assert rows(result, "difference")["estimate"].notna().all() and rows(result, "difference")["p"].isna().all()

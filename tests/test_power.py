@@ -50,6 +50,8 @@ def test_a_pilot_gives_the_population_and_stated_values_override_it():
     pse = own[person] + shift[item] + (dose - 0.5) * (own_effect[person] + item_effect[item])
     response = random.random(len(pse)) < special.expit(2 * (levels[level] - pse))
     trials = pd.DataFrame({"observer": person, "item": item, "dose": dose, "x": levels[level], "response": response})
+    # One person missed a condition, and one item is in only one.
+    trials = trials[(dose == 0) | ((person > 0) & (item > 0))]
     fitter = Power(x="x", by="dose", test="paired", effect=0.3, people=10, items=5, lapse=0.01)
     result = fitter.fit(jastrow.responses(trials))
     facts = jastrow.provenance(result)

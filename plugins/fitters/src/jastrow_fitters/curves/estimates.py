@@ -60,5 +60,6 @@ def network_interval(
     moment = np.sum(weight * (distance - centre) ** 2, 1, keepdims=True) + 1e-300
     leverage = gain * (1 / weight.sum(1, keepdims=True) - centre * (distance - centre) / moment)
     # A level's images are usually the same items at every level, so their errors add up in full.
-    reach = np.where(each > 1, np.sum(abs(leverage) * margin, 1), np.nan)
+    reach = np.sum(abs(leverage) * margin, 1)
+    reach[reach < 1e-6] = np.nan
     return np.where(counts.separated, bracket(counts, margin, midpoint), [pse - reach, pse + reach])

@@ -107,9 +107,9 @@ class CurveFitter(CurveAnalysis):
         direction = direction.copy(data=np.sign(direction.values))
         usual = direction.groupby("group").sum().sel(group=fits["group"])
         fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
-        # A network is its own group, so only people can show that its classes are swapped.
-        of_people = direction.where(fits["human"], 0).sum()
-        fits["against_group"] |= ~fits["human"] & (direction * of_people < 0)
+        # A network is its own group, so only people, or else other networks, can show that its classes are swapped.
+        others = direction.where(fits["human"], 0).sum() or direction.sum() + 0.5 * (direction > 0).any()
+        fits["against_group"] |= ~fits["human"] & (direction * others < 0)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
         return self.stamp(fits, neutral=neutral, pooled_over=tally.pooled_over(), **self.coverage(responses, tally))
@@ -142,7 +142,7 @@ class Logistic(CurveFitter):
 
     def methods(self, result: xr.Dataset) -> str:
         return (
-            f"We fitted a logistic curve without lapses, by maximum likelihood and with {self.confidence:.0%} "
+            f"We fitted a logistic curve without lapses, by maximum likelihood and with {100 * self.confidence:g}% "
             f"profile-likelihood intervals, {self._curves(result)}"
         )
 
@@ -193,8 +193,10 @@ class Bayes(CurveFitter):
 
     def methods(self, result: xr.Dataset) -> str:
         held = "".join(f", {name} fixed at {value:g}" for name, value in self.fixed.items())
+        model = f"({self.sigmoid}, {self.design}{held})"
+        if (result["fitted_to"] == "p").all():
+            return f"We fitted the curve of Schütt et al. (2016) {model} {self._curves(result)}"
         return (
-            f"We fitted the beta-binomial model of Schütt et al. (2016) with its default priors ({self.sigmoid}, "
-            f"{self.design}{held}), giving posterior modes and {self.confidence:.0%} credible intervals, "
-            f"{self._curves(result)}"
+            f"We fitted the beta-binomial model of Schütt et al. (2016) with its default priors {model}, giving "
+            f"posterior modes and {100 * self.confidence:g}% credible intervals, {self._curves(result)}"
         )

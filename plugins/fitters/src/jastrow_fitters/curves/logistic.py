@@ -7,9 +7,9 @@ from jastrow_fitters.curves import logit
 from jastrow_fitters.curves.counts import SATURATED, WITH_PSE, Counts
 from jastrow_fitters.curves.estimates import LOGISTIC_WIDTH, Estimates, bracket, finish, network_interval, spread
 
-LAPSES = (0.003, 0.01, 0.02, 0.04, 0.08, 0.15)
-CLEAR_LAPSES = chdtri(1, 0.1)
-"""The gain in deviance that a one-sided test at 5% asks of a lapse rate."""
+LAPSES = (0.003, 0.01, 0.02, 0.04, 0.08, 0.13, 0.2)
+CLEAR_LAPSES = chdtri(1, 0.05)
+"""The gain in deviance that a one-sided test at 5% asks of a lapse rate, which may be at either end."""
 LEAST_SHIFT = 0.5
 """In standard errors: the move of the PSE that counts."""
 LEAST_NETWORK_SHIFT = 0.01
@@ -69,16 +69,19 @@ def _steps(counts: Counts, confidence: float) -> tuple[np.ndarray, np.ndarray, n
 
 def _moved_by_lapses(counts: Counts, plain: np.ndarray, error: np.ndarray) -> np.ndarray:
     """Whether a curve with lapses fits clearly better than the `plain` one, and puts the PSE elsewhere."""
-    line, best = plain, plain.copy()
     without = counts.deviance(logit.curve(counts, plain))
-    least = without.copy()
+    least, moved = without.copy(), logit.pse_of(plain)
     # No asymptote lies far inside a network's own probabilities.
-    most = np.where(counts.is_p, 2 * np.where(counts.n > 0, 0.5 - abs(counts.share - 0.5), 1).min(1), 1)
-    for lapse in LAPSES:
-        line = logit.newton(counts, lapse, line)
-        deviance = np.where(lapse <= most, counts.deviance(logit.curve(counts, line, lapse)), np.inf)
-        best[:, deviance < least] = line[:, deviance < least]
-        least = np.minimum(least, deviance)
+    room = np.array([np.where(counts.n > 0, share, 1).min(1) for share in (counts.share, 1 - counts.share)])
+    room = np.where(counts.is_p, 2 * room, 1)
+    for below, above in ((1, 1), (1, 0), (0, 1)):
+        line = plain
+        for lapse in LAPSES:
+            ends = (below * lapse, above * lapse)
+            line = logit.newton(counts, ends, line)
+            deviance = counts.deviance(logit.curve(counts, line, ends))
+            better = (deviance < least) & (ends[0] <= room[0]) & (ends[1] <= room[1])
+            least[better], moved[better] = deviance[better], logit.pse_of(line, ends)[better]
     clear = np.where(counts.is_p, least < without / 2, without - least > CLEAR_LAPSES)
     least_shift = np.fmax(LEAST_SHIFT * error, LEAST_NETWORK_SHIFT * counts.is_p)
-    return np.asarray(clear & (abs(logit.pse_of(best) - logit.pse_of(plain)) > least_shift))
+    return np.asarray(clear & (abs(moved - logit.pse_of(plain)) > least_shift))

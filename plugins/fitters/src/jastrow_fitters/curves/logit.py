@@ -3,26 +3,29 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import chdtri, expit, log_expit, xlogy
+from scipy.special import chdtri, expit, log_expit, logit, xlogy
 
 from jastrow_fitters.curves.counts import Counts
 
+Ends = tuple[float, float]
+"""The asymptotes' distances from 0 and from 1."""
 LEAST_P = 1e-10
 """Probabilities are kept this far from 0 and 1, so that a network's fit is finite however sharp it is."""
 
 
-def newton(counts: Counts, lapse: float = 0, start: np.ndarray | None = None) -> np.ndarray:
+def newton(counts: Counts, ends: Ends = (0, 0), start: np.ndarray | None = None) -> np.ndarray:
     """(2, curve): the logit at the middle of the levels, and beta, by Fisher scoring. Steps of counts have none."""
     share = np.where(counts.is_p[:, None], counts.share.clip(LEAST_P, 1 - LEAST_P), counts.share)
     line = np.zeros((2, len(share))) if start is None else start.copy()
     rows = np.flatnonzero(counts.is_p | ~counts.separated)
+    (lower, upper), height, lapse = ends, 1 - sum(ends), any(ends)
     # With lapses there is no maximum where the answers between them are a step.
     for _ in range(25 if lapse else 200):
         (a, b), z, n = line[:, rows], counts.z[rows] - 0.5, counts.n[rows]
         logits = a[:, None] + b[:, None] * z
         risen, left = expit(logits), expit(-logits)
-        yes, no = lapse + (1 - 2 * lapse) * risen, lapse + (1 - 2 * lapse) * left
-        gain = (1 - 2 * lapse) * risen * left / (yes * no) if lapse else 1
+        yes, no = lower + height * risen, upper + height * left
+        gain = height * risen * left / np.maximum(yes * no, 1e-300) if lapse else 1
         weight = n * yes * no * gain**2 + 1e-300
         residual = n * gain * (share[rows] * no - (1 - share[rows]) * yes)
         total = weight.sum(1)
@@ -39,12 +42,14 @@ def newton(counts: Counts, lapse: float = 0, start: np.ndarray | None = None) ->
     return line
 
 
-def pse_of(line: np.ndarray) -> np.ndarray:
-    return np.asarray(0.5 - line[0] / np.where(line[1] == 0, np.nan, line[1]))
+def pse_of(line: np.ndarray, ends: Ends = (0, 0)) -> np.ndarray:
+    """Where the curve is one half."""
+    at_pse = logit((0.5 - ends[0]) / (1 - sum(ends)))
+    return np.asarray(0.5 + (at_pse - line[0]) / np.where(line[1] == 0, np.nan, line[1]))
 
 
-def curve(counts: Counts, line: np.ndarray, lapse: float = 0) -> np.ndarray:
-    return np.asarray(lapse + (1 - 2 * lapse) * expit(line[0, :, None] + line[1, :, None] * (counts.z - 0.5)))
+def curve(counts: Counts, line: np.ndarray, ends: Ends = (0, 0)) -> np.ndarray:
+    return np.asarray(ends[0] + (1 - sum(ends)) * expit(line[0, :, None] + line[1, :, None] * (counts.z - 0.5)))
 
 
 def _log_likelihood(counts: Counts, logits: np.ndarray) -> np.ndarray:

@@ -30,11 +30,11 @@ class Tally:
             trials[factor] = trials[factor].map({value: float(f"{value:.12g}") for value in trials[factor].unique()})
         if np.isinf(trials[x]).any():
             raise JastrowError(f"{x!r} holds an infinite level. Correct or filter out those trials.")
-        answered = trials["response"].notna()
-        has_p = trials["p"].notna() if use_p and "p" in trials else answered & False
-        is_p = (has_p | ~answered).groupby(trials["observer"]).transform("all") & has_p.groupby(
-            trials["observer"]
-        ).transform("any")
+        has_p = trials["p"].notna() if use_p and "p" in trials else pd.Series(False, trials.index)
+        # A network's trial without a probability is missing. It does not turn the others into counts.
+        lacks_p = ~has_p & trials["response"].notna() & trials["human"]
+        some_p, some_lack = (each.groupby(trials["observer"]).transform("any") for each in (has_p, lacks_p))
+        is_p = some_p & ~some_lack
         trials = trials.assign(_value=trials["response"].mask(is_p, trials.get("p")), _is_p=is_p)
         # Repeats of a network on one image carry no more information than one.
         identity = [name for name in trials if name not in ("response", "rt")]

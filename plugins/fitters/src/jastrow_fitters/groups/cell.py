@@ -2,12 +2,34 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 UNBOUNDED = 1e9
 """Stands in for an infinite distance, in ranges of the levels, so that sums of squares stay finite."""
+
+
+@dataclass
+class Asymptotes:
+    lower: Any
+    upper: Any
+    """Their distances from 0 and from 1, as numbers or arrays."""
+    is_forced: bool = False
+
+    @property
+    def height(self) -> Any:
+        return 1 - self.lower - self.upper
+
+    @property
+    def risen(self) -> Any:
+        """How much of its height a curve has risen at its PSE, where it is one half, or at its threshold."""
+        return 0.5 + 0 * self.height if self.is_forced else (0.5 - self.lower) / self.height
+
+    @property
+    def slope_per_beta(self) -> Any:
+        return self.height * self.risen * (1 - self.risen)
 
 
 @dataclass
@@ -40,10 +62,11 @@ class Cell:
         """Each observer with each item."""
         return Units.of((self.observer.astype(np.int64) << 32) + self.item)
 
-    def asymptotes(self, lapse: np.ndarray | float) -> tuple[np.ndarray | float, np.ndarray | float]:
-        """The lower asymptote, and the height from there to the upper one."""
-        lower = lapse if self.chance is None else self.chance
-        return lower, 1 - lower - lapse
+    def asymptotes(self, lapse: np.ndarray | float, below: float = 0.5) -> "Asymptotes":
+        """Lapses give the positive answer in the share `below` of cases, but for a forced choice."""
+        if self.chance is not None:
+            return Asymptotes(self.chance + 0 * lapse, lapse, is_forced=True)
+        return Asymptotes(2 * below * lapse, 2 * (1 - below) * lapse)
 
 
 @dataclass

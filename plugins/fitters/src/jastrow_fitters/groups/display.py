@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 TESTS = {
     "mean": "Group means. `sem` is across people alone; `se` and the interval take in items too, where there are any. "
     "`sd_people` and `sd_items` are the fitted SDs between them. `steps` and `censored` count the single curves that "
-    "jump or never cross, which are all kept. `left_out` counts those who guess, are reversed or gave no answer.",
+    "jump or never cross, which is no reason to drop them. `left_out` counts those who probably guess or are "
+    "reversed, or gave no answer.",
     "group by condition": "Whether the difference between two groups changes with the condition.",
     "overall difference": "`group` minus `versus`, averaged over conditions.",
     "difference": "`group` minus `versus`.",
@@ -38,6 +39,11 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
         yield jastrow.TextBlock(f"The answers of {listing(guessing, 30)} do not follow {fitter.x}. {weight}.", True)
     if unseen := facts.get("items_unseen_by_people"):
         yield jastrow.TextBlock(f"No person answered {unseen} of the networks' items, so those were left out.")
+    if others := facts.get("with_other_items"):
+        yield jastrow.TextBlock(
+            f"The items of {listing(others)} are not all those of {table['group'].iloc[0]}. "
+            "Their differences therefore include differences between items, which the intervals allow for."
+        )
     for note in filter(None, means["note"].unique()):
         groups = listing(means["group"][means["note"] == note].unique())
         which = ", in some or all conditions" if fitter.by else ""
@@ -53,10 +59,10 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
 
 def _findings(fitter: "Groups", table: pd.DataFrame, neutral: float | None) -> Iterator[jastrow.Block]:
     is_threshold = fitter.alternatives is not None
-    wording = Wording(fitter.x, list(fitter.by), neutral, fitter.confidence, fitter.equivalence, is_threshold)
+    wording = Wording(table, fitter.x, list(fitter.by), neutral, fitter.confidence, fitter.equivalence, is_threshold)
     for measure in table["measure"].unique():
-        clear, unclear = wording.paragraphs(table, measure)
-        means = wording.means(table, measure)
+        clear, unclear = wording.paragraphs(measure)
+        means = wording.means(measure)
         has_network = not table["human"][table["test"] == "mean"].all()
         caveat = TEMPERATURE if measure == "slope" and has_network and (clear or unclear or means) else ""
         if clear:
@@ -75,6 +81,7 @@ def _findings(fitter: "Groups", table: pd.DataFrame, neutral: float | None) -> I
 def methods(fitter: "Groups", result: xr.Dataset) -> str:
     facts, table = jastrow.provenance(result), result.to_dataframe()
     groups, networks = set(table["group"]), set(facts.get("fitted_to_p", []))
+    people = set(table["group"][table["human"]])
     cell = f"each group and {listing(fitter.by)}" if fitter.by else "each group"
     chance = f" from a chance level of 1/{fitter.alternatives}" if fitter.alternatives else ""
     sentences = []
@@ -86,7 +93,9 @@ def methods(fitter: "Groups", result: xr.Dataset) -> str:
         varied = "PSE, slope and lapse rate" if fitter.lapse is None else "PSE and slope"
         held = "" if fitter.lapse is None else f", with the lapse rate held at {fitter.lapse:g}"
         strays = "" if fitter.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
-        sentences.append(f"People varied in {varied}{held}{strays}.")
+        sentences += [f"People varied in {varied}{held}{strays}."] if people else []
+        if groups - networks - people:
+            sentences.append("Networks without probabilities entered with their choices.")
         if facts["item"]:
             sentences.append(f"Each {facts['item']} shifted the PSE, so a slope is that within one person and item.")
     if networks:
@@ -95,7 +104,7 @@ def methods(fitter: "Groups", result: xr.Dataset) -> str:
             f"A network's curve was the logistic with asymptotes nearest to its probabilities in cross-entropy{each}, "
             "without a penalty."
         )
-    sampled = ["people"] if table["human"].any() else []
+    sampled = ["people"] if people else []
     sampled += [f"the {facts['items']} levels of {facts['item']}"] if facts["item"] else []
     if sampled and table["low"].notna().any():
         source = "profile likelihoods and " if groups - networks else ""

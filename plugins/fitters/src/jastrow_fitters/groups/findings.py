@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ MOST_TOLD, FEW = 4, 2
 
 @dataclass
 class Wording:
+    table: pd.DataFrame
     x: str
     by: list[str]
     neutral: float | None
@@ -34,8 +37,9 @@ class Wording:
     def noun(self, measure: str) -> str:
         return "slope" if measure == "slope" else "threshold" if self.is_threshold else "PSE"
 
-    def paragraphs(self, table: pd.DataFrame, measure: str) -> tuple[str, str]:
+    def paragraphs(self, measure: str) -> tuple[str, str]:
         """What is clear after Holm's correction, and what else was tested."""
+        table = self.table
         rows = table[(table["measure"] == measure) & table["p_holm"].notna()]
         rows = rows.assign(holds=rows["p_holm"] < 1 - self.confidence)
         people = set(table["group"][table["human"]])
@@ -60,8 +64,9 @@ class Wording:
                 unclear.append(f"Of the {kind}, {f'{len(others)} are not' if len(holding) else 'none is'} clear.")
         return " ".join(clear), " ".join(unclear)
 
-    def means(self, table: pd.DataFrame, measure: str) -> str:
+    def means(self, measure: str) -> str:
         """Each group's estimate, if there are few."""
+        table = self.table
         rows = table[(table["measure"] == measure) & (table["test"] == "mean") & table["estimate"].notna()]
         if not 0 < len(rows) <= 2 * MOST_TOLD:
             return ""
@@ -83,29 +88,49 @@ class Wording:
         return f" at {row.condition}" if self.by else ""
 
     def _claim(self, row: Any, holds: bool) -> str:
-        noun, by = self.noun(row.measure), listing(self.by)
-        direction = "higher" if row.estimate > 0 else "lower"
+        noun, direction = self.noun(row.measure), self._direction(row)
+        is_partial = len(self.by) > 1 and row.condition != "all" and row.condition not in self._changes
+        by = row.condition if is_partial else listing(self.by)
+        effect = "effect" if by in self.by or not is_partial else "interaction"
         if row.test == "group by condition":
             verb = "differs" if holds else "does not clearly differ"
-            return f"The effect of {by} on the {noun} {verb} between {row.group} and {row.versus}"
+            return f"The {effect} of {by} on the {noun} {verb} between {row.group} and {row.versus}"
+        if row.test == "condition" and effect == "interaction":
+            return f"For {row.group}, there is {'an' if holds else 'no clear'} interaction of {by} on the {noun}"
         if row.test == "condition":
             return f"For {row.group}, the {noun} {'changes' if holds else 'does not clearly change'} with {by}"
         if row.test == "paired":
-            later, _, earlier = row.condition.partition(" minus ")
+            later, earlier = self._changes[row.condition]
             verb = f"is {direction} at {later} than at" if holds else f"at {later} does not clearly differ from that at"
             return f"For {row.group}, the {noun} {verb} {earlier}"
         other = f"{self.neutral:g}" if row.test == "mean" else f"that of {row.versus}"
         verb = f"is {direction} than" if holds else "does not clearly differ from"
         return f"The {noun} of {row.group} {verb} {other}{self._where(row)}"
 
+    @cached_property
+    def _changes(self) -> dict[str, tuple[str, str]]:
+        """The two conditions behind each name of a change."""
+        conditions = self.table["condition"][self.table["test"] == "mean"].unique()
+        return {f"{later} minus {earlier}": (later, earlier) for earlier, later in combinations(conditions, 2)}
+
+    def _direction(self, row: Any) -> str:
+        signs = set(np.sign(self.table.query("test == 'mean' and measure == 'slope'")["estimate"].dropna()))
+        if row.measure == "slope" and len(signs) == 1:
+            return "steeper" if row.estimate * signs.pop() > 0 else "shallower"
+        return "higher" if row.estimate > 0 else "lower"
+
     def _evidence(self, row: Any) -> str:
         if np.isnan(row.estimate):
             parts = [f"F({row.df_effect:.1f}, {row.df:.0f}) = {row.F:.2f}"]
         else:
             estimate, interval = self._numbers(row, signed=True)
-            contrast = f"{row.condition}, first group minus second: " if row.test == "group by condition" else ""
-            parts = [f"{contrast}{estimate}", interval]
-        parts.append("p < 0.001" if row.p_holm < 0.001 else f"p = {row.p_holm:.2g}")
+            contrasts = {
+                "group by condition": f"{row.note or row.condition}, first group minus second: ",
+                "condition": f"{row.note}: ",
+            }
+            parts = [contrasts.get(row.test, "") + estimate, interval]
+        name = "p" if row.p_holm == row.p else "corrected p"
+        parts.append(f"{name} < 0.001" if row.p_holm < 0.001 else f"{name} = {row.p_holm:.2g}")
         if row.p_equivalent < 1 - self.confidence:
             parts.append(f"shown to be within {self.equivalence:g} of none")
         return "; ".join(parts)
@@ -114,7 +139,7 @@ class Wording:
         """An estimate and its interval, to two digits of the interval's shorter side."""
         estimate, low, high = row.estimate + offset, row.low + offset, row.high + offset
         reach = min(estimate - low, high - estimate)
-        size = reach if 0 < reach < np.inf else abs(estimate) / 10 or 1
+        size = max(reach, abs(row.estimate) / 1000) if 0 < reach < np.inf else abs(estimate) / 10 or 1
         digits = max(0, 1 - int(np.floor(np.log10(size))))
 
         def shown(value: float) -> str:

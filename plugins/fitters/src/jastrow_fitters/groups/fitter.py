@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import product
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
 import jastrow
 from jastrow import JastrowError
-from jastrow_fitters.analysis import condition
 from jastrow_fitters.curves.fitters import CurveAnalysis
 
 if TYPE_CHECKING:
@@ -67,6 +65,11 @@ class Groups(CurveAnalysis):
             )
         if (people := tally.observers["group"].value_counts().max()) > MOST_PEOPLE:
             raise JastrowError(f"A group has {people:,} observers, over the limit of {MOST_PEOPLE:,}. Split it.")
+        mixed = tally.observers.groupby("group")["_is_p"].nunique() > 1
+        if mixed.any():
+            raise JastrowError(
+                f"Only some observers in {mixed.idxmax()!r} have probabilities. Give the others a group of their own."
+            )
         if item:
             lacking = trials["group"][trials[item].isna() | (trials[item] == "")]
             if len(lacking):
@@ -111,7 +114,8 @@ class Groups(CurveAnalysis):
             "items_unseen_by_people": trials[item][unseen].nunique() if item else 0,
             "against_group": [name for group in study.groups for name in group.reversed],
             "guessing": [name for group in study.groups for name in group.guessing],
-            "against_people": study.against_people(),
+            "against_people": study.running_against(),
+            "with_other_items": study.with_other_items(),
             "fitted_to_p": [group.name for group in study.groups if group.gives_p],
             "pooled_over": [name for name in tally.pooled_over() if name != item],
         }
@@ -122,11 +126,11 @@ class Groups(CurveAnalysis):
         from jastrow_fitters.groups.table import Table
 
         study, tally, facts = self.study(responses)
-        names = [condition(self.by, values) for values in product(*(tally.coords[factor] for factor in self.by))]
+        factors = {factor: list(tally.coords[factor]) for factor in self.by}
         neutral = self.neutral_level(tally)
         midpoint = (1 + (study.every.chance or 0)) / 2
-        statuses = tally.counts().shape(midpoint).reshape(-1, len(names))
-        table = Table(study, names, statuses, neutral, tails(self.confidence), self.equivalence)
+        statuses = tally.counts().shape(midpoint).reshape(-1, study.conditions)
+        table = Table(study, factors, statuses, neutral, tails(self.confidence), self.equivalence)
         return self.stamp(jastrow.table(table.frame()), neutral=neutral, **facts)
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:

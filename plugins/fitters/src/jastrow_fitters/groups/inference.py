@@ -16,8 +16,8 @@ MOST_SHARED = 1.3
 """An error beyond this many times what people's scatter explains is the cell's own, and no pairing removes it."""
 MOST_DOF = 1e6
 USUAL_TAIL = 0.025
-NEGLIGIBLE = 1e-5
-"""An error this small, beside the range of the levels or the slope, is rounding and gives no interval."""
+NEGLIGIBLE, NEGLIGIBLE_SLOPE = 1e-5, 5e-4
+"""Errors this small, beside the range of the levels or beside a slope, are rounding and give no interval."""
 BELOW, ABOVE = 0, 1
 
 
@@ -145,8 +145,8 @@ class Contrasts:
         effect = self.values[used] @ weights[used]
         result = {"estimate": effect.item()} if len(effect) == 1 else {}
         sides = [self._variance(weights, side * weights[:, 0]) for side in (-1, 1)]
-        size = self.unit + self.is_slope * abs(self.values[used]).max()
-        if self._are_one(weights) or max(side.total[0] for side in sides) < (NEGLIGIBLE * size) ** 2:
+        rounding = NEGLIGIBLE * self.unit + self.is_slope * NEGLIGIBLE_SLOPE * abs(self.values[used]).max()
+        if self._are_one(weights) or max(side.total[0] for side in sides) < rounding**2:
             return result
         test = self._p(weights, effect)
         if len(effect) > 1:

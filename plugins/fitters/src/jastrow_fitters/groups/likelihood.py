@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, logsumexp
+from scipy.special import logit, logsumexp
 
-from jastrow_fitters.groups.cell import Cell
+from jastrow_fitters.groups.cell import Asymptotes, Cell
 from jastrow_fitters.groups.nodes import Nodes
 
 MOST_EXACT_LEVELS = 64
 LOGIT_PER_PROBIT = 15 * np.pi / (16 * np.sqrt(3))
 """The ratio by which a normal blur flattens a logistic curve (Zeger, Liang and Albert, 1988)."""
+GUESSING_RATES = np.linspace(0.3, 0.7, 9)
+"""Somebody who favours one key by more than this is not guessing, but has a PSE beyond the levels."""
 LEAST_LOG_LIKELIHOOD = -30
 """Relative to a person's best node. Denormal numbers would slow every product."""
 
@@ -41,28 +43,32 @@ class Likelihood:
 
     @cached_property
     def _shape(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The lapse rate, lower asymptote, height and beta, to broadcast over (pse, slope, lapse, level)."""
-        lapse = self.nodes.root_lapse.values[:, None] ** 2
-        lower, height = self.cell.asymptotes(lapse)
-        beta = 4 * np.exp(self.nodes.log_slope.values)[:, None, None] / height
+        """Both asymptotes' distances, the height and beta, to broadcast over (pse, slope, lapse, level)."""
+        ends = self._asymptotes
+        beta = np.exp(self.nodes.log_slope.values)[:, None, None] / ends.slope_per_beta
         beta = beta / np.sqrt(1 + self.blur * (beta / LOGIT_PER_PROBIT) ** 2)
-        lapse, lower, height, beta = (np.asarray(each, np.float32) for each in (lapse, lower, height, beta))
-        return lapse, lower, height, beta
+        upper, lower, height, beta = (each.astype(np.float32) for each in (ends.upper, ends.lower, ends.height, beta))
+        return upper, lower, height, beta
+
+    @cached_property
+    def _asymptotes(self) -> Asymptotes:
+        return self.cell.asymptotes(self.nodes.root_lapse.values[:, None] ** 2, self.nodes.below)
 
     @cached_property
     def _sigmoid(self) -> tuple[np.ndarray, np.ndarray]:
         """How much of its height each curve has risen, and how much is left."""
         distance = (self.nodes.pse.values[:, None] - self.lattice).astype(np.float32)
-        odds = np.exp((self._shape[3] * distance[:, None, None]).clip(-20, 20))
+        at_pse = logit(self._asymptotes.risen).astype(np.float32)
+        odds = np.exp((self._shape[3] * distance[:, None, None] - at_pse).clip(-20, 20))
         risen = 1 / (1 + odds)
         return risen, odds * risen
 
     @cached_property
     def _answers(self) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities of yes and of no."""
-        lapse, lower, height, _ = self._shape
+        upper, lower, height, _ = self._shape
         risen, left = self._sigmoid
-        return lower + height * risen, lapse + height * left
+        return lower + height * risen, upper + height * left
 
     def _on_lattice(self, counts: np.ndarray) -> np.ndarray:
         """(level, version and person) sums of the rows' counts."""
@@ -106,14 +112,13 @@ def straying(likelihood: Likelihood) -> np.ndarray:
     """(2, person): the log likelihood of answering without regard to the level, and of having the keys reversed."""
     cell, nodes = likelihood.cell, likelihood.nodes
     yes, no = cell.observers.sum(cell.k), cell.observers.sum(cell.n - cell.k)
-    rate = cell.chance or 0.5
-    guessing = yes * np.log(rate) + no * np.log1p(-rate)
-    if cell.chance is None:
-        # A guesser may favour either key by any amount.
-        guessing = logsumexp([guessing, betaln(yes + 1, no + 1)], 0, b=0.5)
+    rates = GUESSING_RATES if cell.chance is None else np.array([cell.chance])
+    guessing = logsumexp(np.outer(yes, np.log(rates)) + np.outer(no, np.log1p(-rates)), 1, b=1 / len(rates))
+    # Only a curve that crosses within the levels can be seen to run the other way.
+    crosses = abs(nodes.pse.values - 0.5) < 0.4
     any_curve = np.einsum(
         "i,j,k->ijk",
-        nodes.pse.normal(0.5, 0.25**2),
+        crosses / crosses.sum(),
         nodes.log_slope.normal(np.log(2.5), 1),
         nodes.root_lapse.normal(0.1, 0.15**2),
     )

@@ -1,22 +1,27 @@
 """Fits one cell of networks' probabilities: the people's curve, with a PSE for each item and no penalty or prior."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit, logit, ndtri, rel_entr
 
-from jastrow_fitters.groups.cell import UNBOUNDED, Cell, CellFit, Estimate, Influence
+from jastrow_fitters.groups.cell import UNBOUNDED, Asymptotes, Cell, CellFit, Estimate, Influence
 
 SATURATED = 1e-12
 """A probability closer than this to an asymptote says only that its logit is large."""
 
+FARTHEST_ASYMPTOTE = 0.45
+EXACT = 1e-11
+"""A divergence that needs no further parameter."""
+
 
 @dataclass
 class Curve:
-    """One network's. Its logit is `beta` (z - PSE), with one PSE for each item."""
+    """One network's, with one PSE for each item."""
 
-    lapse: float
+    ends: Asymptotes
     beta: float
     pses: np.ndarray
     pulls: np.ndarray
@@ -29,8 +34,8 @@ def fit(cell: Cell, lapse: float | None, tails: np.ndarray) -> CellFit:
     """Several networks in one group are a sample, as people are."""
     members = [cell[cell.observers.of_row == i] for i in range(len(cell.observers))]
     curves = [_curve(member, lapse) for member in members]
-    lapses = np.array([curve.lapse for curve in curves])
-    per_beta = np.asarray(cell.asymptotes(lapses)[1]) / 4
+    lapses = np.array([c.ends.upper if cell.chance else (c.ends.lower + c.ends.upper) / 2 for c in curves])
+    per_beta = np.array([curve.ends.slope_per_beta for curve in curves])
     values = np.array([[curve.pses.mean(), curve.beta] for curve in curves]).T * [np.ones(len(curves)), per_beta]
     pulls = np.zeros((2, len(cell.items)))
     for member, curve, unit in zip(members, curves, per_beta, strict=True):
@@ -49,6 +54,8 @@ def fit(cell: Cell, lapse: float | None, tails: np.ndarray) -> CellFit:
     if any(curve.bracket for curve in curves):
         ends = np.mean([curve.bracket or [curve.pses.mean()] * 2 for curve in curves], 0)
         pse.errors = np.hypot(pse.errors, (ends - pse.value)[:, None] / ndtri(tails))
+        # Single precision saturates at about half the logit of `SATURATED`.
+        slope.errors[0] = np.hypot(slope.errors[0], slope.value / 2 / ndtri(tails))
         slope.errors[1] = UNBOUNDED
     return CellFit(pse, slope, float(lapses.mean()))
 
@@ -56,29 +63,48 @@ def fit(cell: Cell, lapse: float | None, tails: np.ndarray) -> CellFit:
 def _curve(cell: Cell, lapse: float | None) -> Curve:
     p = cell.k / cell.n
     # Probabilities have no noise, so no asymptote can lie inside them.
-    most = 1 - p.max() if cell.chance else min(p.min(), 1 - p.max())
-    most = min(most, 0.3 * (1 - (cell.chance or 0)))
+    room = np.minimum([p.min(), 1 - p.max()], FARTHEST_ASYMPTOTE * (1 - (cell.chance or 0)))
+    most = room[1] if cell.chance else room.min()
+    ends = cell.asymptotes(min(lapse or 0, most))
     if len(cell.items) == len(cell.z):
-        return _across_items(cell, min(lapse or 0, most))
+        return _across_items(cell, ends)
     line = _Line(cell)
-    if lapse is None:
-        lapse = _best_lapse(line, most)
-    lapse = min(lapse, most)
-    line.solve(lapse)
-    return line.curve(lapse)
+    spare = len(cell.z) - len(cell.items) - 1
+    if lapse is None and spare > 0 and line.solve(ends) > EXACT:
+        ends = _best_equal(line, most)
+        if cell.chance is None and spare > 1 and line.solve(ends) > EXACT:
+            ends = _best_unequal(line, room, ends)
+    line.solve(ends)
+    return line.curve(ends)
 
 
-def _best_lapse(line: "_Line", most: float) -> float:
+def _best_equal(line: "_Line", most: float) -> Asymptotes:
     """The search is over the log of the distance from `most`, which a steep curve all but reaches."""
-    if most < SATURATED or len(line.cell.z) < len(line.cell.items) + 2:
-        return 0
-    found = minimize_scalar(lambda u: line.solve(-most * np.expm1(u)), bounds=(-16, 0), options={"xatol": 1e-4})
-    return float(-most * np.expm1(found.x)) if found.fun < line.solve(0) else 0
+
+    def ends(log_distance: float) -> Asymptotes:
+        return line.cell.asymptotes(-most * np.expm1(log_distance))
+
+    found = minimize_scalar(lambda u: line.solve(ends(u)), bounds=(-16, 0), options={"xatol": 1e-4})
+    return ends(found.x if found.fun < line.solve(ends(0)) else 0)
 
 
-def _between_asymptotes(cell: Cell, lapse: float) -> np.ndarray:
-    lower, height = cell.asymptotes(lapse)
-    return np.asarray(((cell.k / cell.n - lower) / height).clip(SATURATED, 1 - SATURATED))
+def _best_unequal(line: "_Line", room: np.ndarray, equal: Asymptotes) -> Asymptotes:
+    """A network may level off at 0.8 on one side alone, which equal asymptotes would take for a shift."""
+
+    def ends(log_distances: np.ndarray) -> Asymptotes:
+        return Asymptotes(*(-room * np.expm1(log_distances)))
+
+    def divergence(log_distances: np.ndarray) -> float:
+        return float(np.log(max(line.solve(ends(log_distances)), EXACT)))
+
+    start = min((np.array(each, float) for each in product((-0.1, -2, -6), repeat=2)), key=divergence)
+    options = {"initial_simplex": start - np.eye(3, 2, -1), "xatol": 1e-3, "fatol": 1e-3, "maxfev": 150}
+    found = ends(minimize(divergence, start, method="Nelder-Mead", bounds=[(-16, 0)] * 2, options=options).x)
+    return min(equal, found, key=line.solve)
+
+
+def _between(cell: Cell, ends: Asymptotes) -> np.ndarray:
+    return np.asarray(((cell.k / cell.n - ends.lower) / ends.height).clip(SATURATED, 1 - SATURATED))
 
 
 class _Line:
@@ -87,7 +113,7 @@ class _Line:
     def __init__(self, cell: Cell) -> None:
         self.cell, self.item = cell, cell.items.of_row
         self.beta, self.intercepts = 0.0, np.zeros(len(cell.items))
-        self.target = _between_asymptotes(cell, 0)
+        self.target = _between(cell, cell.asymptotes(0))
 
     def _logits(self, beta: float, intercepts: np.ndarray) -> np.ndarray:
         return np.asarray(beta * self.cell.z + intercepts[self.item])
@@ -107,9 +133,9 @@ class _Line:
         scores, information = np.bincount(self.item, residuals * centred), np.bincount(self.item, weights * centred**2)
         return np.bincount(self.item, residuals) / totals, centres, scores, information
 
-    def solve(self, lapse: float) -> float:
+    def solve(self, ends: Asymptotes) -> float:
         """Fits by Newton's method, and returns the divergence of the curve from the probabilities."""
-        self.target = _between_asymptotes(self.cell, lapse)
+        self.target = _between(self.cell, ends)
         for _ in range(200):
             steps, centres, scores, information = self._local()
             change = np.clip(scores.sum() / (information.sum() + 1e-300), -abs(self.beta) - 4, abs(self.beta) + 4)
@@ -122,20 +148,19 @@ class _Line:
                 if self._losses(self._logits(beta, intercepts)) <= loss * (1 + 1e-14):
                     break
             self.beta, self.intercepts = beta, intercepts
-        lower, height = self.cell.asymptotes(lapse)
         p, logits = self.cell.k / self.cell.n, self._logits(self.beta, self.intercepts)
-        divergence = rel_entr(p, lower + height * expit(logits)) + rel_entr(1 - p, lapse + height * expit(-logits))
-        return float(self.cell.n @ divergence)
+        yes, no = ends.lower + ends.height * expit(logits), ends.upper + ends.height * expit(-logits)
+        return float(self.cell.n @ (rel_entr(p, yes) + rel_entr(1 - p, no)))
 
-    def curve(self, lapse: float) -> Curve:
+    def curve(self, ends: Asymptotes) -> Curve:
         _, centres, scores, information = self._local()
         beta = self.beta or SATURATED
-        pses = -self.intercepts / beta
+        pses = (logit(ends.risen) - self.intercepts) / beta
         # The jackknife's change, in one step.
         others = information.sum() - information
         on_beta = scores / np.maximum(others, 1e-3 * information.sum() + 1e-300) * (1 - 1 / len(pses))
         on_pse = (pses - pses.mean()) / len(pses) + np.mean(centres - pses) / beta * on_beta
-        return Curve(lapse, beta, pses, np.array([on_pse, on_beta]), self._bracket())
+        return Curve(ends, beta, pses, np.array([on_pse, on_beta]), self._bracket())
 
     def _bracket(self) -> tuple[float, float] | None:
         cell = self.cell
@@ -148,13 +173,13 @@ class _Line:
         return max(below.mean(), -UNBOUNDED), min(above.mean(), UNBOUNDED)
 
 
-def _across_items(cell: Cell, lapse: float) -> Curve:
+def _across_items(cell: Cell, ends: Asymptotes) -> Curve:
     """Where each item has one level, the line through their logits."""
-    logits = logit(_between_asymptotes(cell, lapse))
+    logits = logit(_between(cell, ends))
     centred = cell.z - cell.z.mean()
     beta = centred @ logits / (centred @ centred) or SATURATED
     pses = cell.z - logits / beta
     on_beta = centred * beta * (pses.mean() - pses) / (centred @ centred)
     on_pse = (pses - pses.mean()) / len(pses) + (cell.z.mean() - pses.mean()) / beta * on_beta
     order = cell.items.first
-    return Curve(lapse, beta, pses[order], np.array([on_pse, on_beta])[:, order])
+    return Curve(ends, beta, pses[order], np.array([on_pse, on_beta])[:, order])

@@ -72,6 +72,8 @@ class Nodes:
     pse: Axis
     log_slope: Axis
     root_lapse: Axis
+    below: float = 0.5
+    """The share of lapses that give the positive answer, and so raise the lower asymptote."""
 
     @classmethod
     def coarse(cls, lapse: float | None) -> "Nodes":
@@ -94,6 +96,7 @@ class Nodes:
             Axis.around(pse, scale, step, PSE_RANGE, MOST_PSES),
             Axis.around(np.log(slope), slope_scale, 0.33 * slope_scale, LOG_SLOPE_RANGE),
             self.root_lapse,
+            self.below,
         )
 
     @property

@@ -89,7 +89,9 @@ def _march(population: Population, peak: Local) -> tuple[Local, list[Path]]:
     paths = [Path([value]) for value in here.point[held]]
     roots, radius = np.zeros(4), np.ones(4)
     for _ in range(60):
-        rows = np.flatnonzero((roots < LAST_ROOT) & (abs(here.point[held] - ends) > 1e-9))
+        # Once the PSE is at its bound, that bound and not the data would close the slope's interval.
+        is_stuck = (parameters == LOG_SLOPE) & blocked(here)[:, PSE]
+        rows = np.flatnonzero((roots < LAST_ROOT) & (abs(here.point[held] - ends) > 1e-9) & ~is_stuck)
         if not len(rows):
             break
         steps = _next_steps(here[rows], held[rows], sides[rows], roots[rows])

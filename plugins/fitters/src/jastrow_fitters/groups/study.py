@@ -9,7 +9,7 @@ from scipy.special import logit, ndtri
 import jastrow
 from jastrow_fitters.curves.tally import Tally
 from jastrow_fitters.groups import network, people
-from jastrow_fitters.groups.cell import Cell, CellFit, Estimate
+from jastrow_fitters.groups.cell import Cell, CellFit, Estimate, Units
 
 CLEAR_TREND = 2.5
 """A normal deviate, beyond which a cell's own answers decide whether its curves rise or fall."""
@@ -21,14 +21,18 @@ CLEAR_STRAY = logit(0.999)
 class Result:
     """A group in one condition, in the units of x. Without a fit, its estimates are NaN."""
 
+    cell: Cell
     pse: Estimate
     slope: Estimate
-    observers: int = 0
     lapse: float = np.nan
     left_out: int = 0
     note: str = ""
     beyond: tuple[float, float] = (np.nan, np.nan)
-    """For a network that never crosses: the range in which its PSE would lie."""
+    """For a network without a PSE: the range in which one would lie."""
+
+    @property
+    def observers(self) -> int:
+        return len(self.cell.observers)
 
 
 @dataclass
@@ -78,11 +82,23 @@ class Study:
                 fits += [fit] if fit else []
             self._name_strays(group, fits)
 
-    def against_people(self) -> list[str]:
-        """The networks whose curves clearly run the other way from people's or, without people, from the others'."""
+    def running_against(self) -> list[str]:
+        """The groups, and the networks within a group, whose curves clearly run the other way from the rest."""
+        trends = {group.name: group.trend for group in self.groups}
+        for group in (group for group in self.groups if group.gives_p and len(group.members) > 1):
+            for member in group.members:
+                trends[self.names[member]] = _trend(self.every[self.every.observer == member], True)
+        clear = {name: trend for name, trend in trends.items() if abs(trend) > CLEAR_TREND}
+        if len(set(np.sign(list(clear.values())))) < 2:
+            return []
         usual = self._usual_trend()
-        clear = [group for group in self.groups if not group.human and abs(group.trend) > CLEAR_TREND]
-        return [group.name for group in clear if group.trend * usual < 0]
+        # Where neither way prevails, the falling curves are the suspects.
+        return [name for name, trend in clear.items() if (trend > 0 if usual < -CLEAR_TREND else trend < 0)]
+
+    def with_other_items(self) -> list[str]:
+        """The groups whose items are not the first group's."""
+        sets = [set(self.every.item[np.isin(self.every.observer, group.members)]) for group in self.groups]
+        return [group.name for group, own in zip(self.groups, sets, strict=True) if own and own != sets[0]]
 
     def _usual_trend(self) -> float:
         people = [group for group in self.groups if group.human]
@@ -98,35 +114,28 @@ class Study:
         missing = Estimate(np.nan, np.zeros((2, len(tails))))
         if not len(cell.z) or not np.ptp(cell.z):
             note = "no curve: only one level was tested" if len(cell.z) else "no usable trials"
-            return Result(missing, missing, len(cell.observers), note=note), None
+            return Result(cell, missing, missing, note=note), None
 
         trend = _trend(cell, group.gives_p)
         clear = [each for each in (trend, group.trend, usual) if abs(each) > CLEAR_TREND]
         falls = clear[0] < 0 if clear else trend < 0 and cell.chance is None
-        sign, origin = (-1, self.low + self.span) if falls else (1, self.low)
-        cell = replace(cell, z=1 - cell.z) if falls else cell
-        fit = (network if group.gives_p else people).fit(cell, lapse, tails)
-        pse, slope = fit.pse.scaled(sign * self.span, origin), fit.slope.scaled(sign / self.span)
-        result = Result(pse, slope, len(cell.observers), fit.lapse, fit.left_out)
+        first, last = (cell.z.max(), cell.z.min()) if falls else (cell.z.min(), cell.z.max())
+        origin, unit = self.low + self.span * first, self.span * (last - first)
+        rising = replace(cell, z=((cell.z - first) / (last - first)).round(10))
+        fit = (network if group.gives_p else people).fit(rising, lapse, tails)
 
-        outside = not cell.z.min() <= fit.pse.value <= cell.z.max()
-        shares = _shares(cell)
-        if group.gives_p and (outside or not shares.min() <= _midpoint(cell) <= shares.max()):
-            rises = (cell.z.max(), np.inf) if shares.mean() < _midpoint(cell) else (-np.inf, cell.z.min())
-            first, last = sorted(origin + sign * self.span * end for end in rises)
-            note = "no PSE: the curve never crosses within the tested levels"
-            return Result(missing, missing, len(cell.observers), note=note, beyond=(first, last)), None
-        if outside:
-            result.note = "the PSE lies beyond the tested levels, so it rests on the curve's shape"
-        if group.gives_p and len(crossings := _crossings(cell)) > 1:
-            # No one of them is the PSE, so its interval spans them all.
-            ends = np.sort(origin + sign * self.span * crossings[[0, -1]])
-            reach = np.maximum([pse.value - ends[0], ends[1] - pse.value], 0)
-            pse.errors = np.maximum(pse.errors, reach[:, None] / -ndtri(tails))
-            result.note = "the probabilities cross more than once, and the PSE's interval spans all the crossings"
-        if group.human and len(cell.observers) == 1:
-            result.note = "no test: one person cannot show how people vary"
-        return result, fit
+        note = ""
+        if group.gives_p:
+            note, span = _judge_network(rising, fit.pse, tails)
+            if span is not None:
+                low, high = np.sort(origin + unit * span)
+                return Result(cell, missing, missing, note=note, beyond=(low, high)), None
+        elif group.human and len(cell.observers) == 1:
+            note = "no test: one person cannot show how people vary"
+        elif not 0 <= fit.pse.value <= 1:
+            note = "the PSE lies beyond the tested levels, so it rests on the curve's shape"
+        pse, slope = fit.pse.scaled(unit, origin), fit.slope.scaled(1 / unit)
+        return Result(cell, pse, slope, fit.lapse, fit.left_out, note), fit
 
     def _name_strays(self, group: Group, fits: list[CellFit]) -> None:
         if len(group.members) == 1:
@@ -139,6 +148,23 @@ class Study:
                 group.reversed.append(self.names[observer])
             elif guessing > CLEAR_STRAY:
                 group.guessing.append(self.names[observer])
+
+
+def _judge_network(cell: Cell, pse: Estimate, tails: np.ndarray) -> tuple[str, np.ndarray | None]:
+    """A note, and where the fit gives no honest PSE, the range in which one would lie. It may widen `pse`."""
+    crossings, above = _crossings(cell), _shares(cell) - _midpoint(cell)
+    if abs(above).max() < 1e-9:
+        return "no PSE: the curve is flat", np.array([-np.inf, np.inf])
+    if not len(crossings):
+        beyond = [1, np.inf] if above.mean() < 0 else [-np.inf, 0]
+        return "no PSE: the curve never crosses within the tested levels", np.array(beyond)
+    if not 0 <= pse.value <= 1:
+        return "no PSE: the probabilities cross, but the fitted curve does not", np.array([-np.inf, np.inf])
+    if len(crossings) == 1:
+        return "", None
+    reach = np.maximum([pse.value - crossings[0], crossings[-1] - pse.value], 0)
+    pse.errors = np.maximum(pse.errors, reach[:, None] / -ndtri(tails))
+    return "the probabilities cross more than once, and the PSE's interval spans all the crossings", None
 
 
 def _midpoint(cell: Cell) -> float:
@@ -167,6 +193,9 @@ def _trend(cell: Cell, is_p: bool) -> float:
     if not len(cell.z):
         return 0
     observers = cell.observers
+    # Where each person had only a small part of the levels, the trend lies between people.
+    if np.var(observers.sum(cell.z) / observers.sum(np.ones(len(cell.z)))) > np.var(cell.z) / 2:
+        observers = Units.of(0 * cell.observer)
     trials = observers.sum(cell.n)
     centred = cell.z - (observers.sum(cell.n * cell.z) / trials)[observers.of_row]
     mean = observers.sum(cell.k) / trials

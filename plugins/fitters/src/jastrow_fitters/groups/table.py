@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property, reduce
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
+from jastrow_fitters.analysis import condition, shown
 from jastrow_fitters.groups.cell import Estimate
 from jastrow_fitters.groups.inference import Contrasts, holm
 from jastrow_fitters.groups.study import Group, Study
@@ -21,12 +23,17 @@ Row = dict[str, Any]
 @dataclass
 class Table:
     study: Study
-    conditions: list[str]
+    factors: dict[str, list[Any]]
+    """The levels of each factor in `by`."""
     statuses: np.ndarray
     """(observer, condition): what each single curve looks like."""
     neutral: float | None
     tails: np.ndarray
     equivalence: float | None
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return [condition(self.factors, values) for values in product(*self.factors.values())]
 
     def frame(self) -> pd.DataFrame:
         measures = ["pse" if self.neutral is None else "bias", "slope"]
@@ -75,7 +82,7 @@ class Table:
             row = self._row("mean", measure, self.conditions[i], [group], contrasts, self._single()[i])
             statuses = self.statuses[group.members, i]
             row |= {"steps": int(np.sum(statuses == "step")), "censored": int(np.sum(statuses == "never-crosses"))}
-            row |= {"left_out": result.left_out + int(np.sum(statuses == "empty"))}
+            row |= {"left_out": result.left_out + int((self.statuses[group.members] == "empty").all(1).sum())}
             row |= {"sem": np.sqrt(estimate.people.variance) or np.nan, "lapse": result.lapse}
             row |= {"sd_people": estimate.sd_people, "sd_items": estimate.sd_items}
             row |= {"note": result.note, "human": group.human}
@@ -95,6 +102,21 @@ class Table:
             return f"{self.conditions[1]} minus {self.conditions[0]}", self._single()[1] - self._single()[0]
         return "all", helmert(len(self.conditions)).T
 
+    def _effects(self) -> Iterator[tuple[str, np.ndarray, str]]:
+        """Main effects and two-way interactions of several factors: each one's name, weights and meaning of a size."""
+        varied = [factor for factor, levels in self.factors.items() if len(levels) > 1]
+        for chosen in [*combinations(varied, 1), *combinations(varied, 2)] if len(varied) > 1 else ():
+            parts, sizes = [], []
+            for factor, levels in self.factors.items():
+                if factor not in chosen:
+                    parts.append(np.full((len(levels), 1), 1 / len(levels)))
+                elif len(levels) == 2:
+                    parts.append(np.array([[-1.0], [1.0]]))
+                    sizes.append(f"{shown(levels[1])} minus {shown(levels[0])}")
+                else:
+                    parts.append(helmert(len(levels)).T)
+            yield " by ".join(chosen), reduce(np.kron, parts), ", by ".join(sizes) if len(sizes) == len(chosen) else ""
+
     def _between(self, measure: str, group: Group, versus: Group) -> Iterator[Row]:
         tests = [("difference", *each) for each in zip(self.conditions, self._single(), strict=True)]
         if len(self.conditions) > 1:
@@ -103,6 +125,9 @@ class Table:
         contrasts = self._contrasts(measure, group, versus)
         for test, name, weights in tests:
             yield self._row(test, measure, name, [group, versus], contrasts, np.vstack([weights, -weights]))
+        for name, weights, size in self._effects():
+            both = np.vstack([weights, -weights])
+            yield self._row("group by condition", measure, name, [group, versus], contrasts, both) | {"note": size}
 
     def _within(self, measure: str, group: Group) -> Iterator[Row]:
         names, single = self.conditions, self._single()
@@ -112,3 +137,5 @@ class Table:
         contrasts = self._contrasts(measure, group)
         for test, name, weights in tests:
             yield self._row(test, measure, name, [group], contrasts, weights)
+        for name, weights, size in self._effects():
+            yield self._row("condition", measure, name, [group], contrasts, weights) | {"note": size}

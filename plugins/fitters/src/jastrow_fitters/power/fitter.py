@@ -52,7 +52,7 @@ class Power(Analysis):
     repeats: int | None = Field(default=None, ge=1)
     """Trials for each person, item and level. By default the pilot's, or 1."""
     pse: float | None = None
-    """The population's PSE. By default the pilot's, or the middle of the levels."""
+    """The true PSE. By default the pilot's, or the middle of the levels; for `mean`, `effect` away from that."""
     beta: float | None = None
     """The curves' mean steepness. Needed without a pilot."""
     beta_sd: float | None = Field(default=None, ge=0)
@@ -107,7 +107,8 @@ class Power(Analysis):
         if "item_sd" not in values and max(self.items or [1]) > 1:
             raise JastrowError("The pilot has no items, so it cannot show how they vary. State `item_sd`.")
         chance = 1 / self.alternatives if self.alternatives else None
-        return Setting(schedule, chance, **values), [name for name in piloted if name not in stated]
+        setting = Setting(schedule, chance, **values, is_neutral="pse" not in piloted | stated)
+        return setting, [name for name in piloted if name not in stated]
 
     def fit(self, responses: xr.Dataset | None = None) -> xr.Dataset:
         from jastrow_fitters.power.planning import table

@@ -55,7 +55,7 @@ class Design:
     confidence: float
 
     def shifts(self, effect: float) -> list[float]:
-        return [0] if self.test == "mean" else [-effect / 2, effect / 2]
+        return [effect * self.setting.is_neutral] if self.test == "mean" else [-effect / 2, effect / 2]
 
     @property
     def signs(self) -> np.ndarray:

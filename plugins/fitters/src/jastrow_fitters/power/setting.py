@@ -35,6 +35,8 @@ class Setting:
     item_sd: float = 0
     effect_sd: float = 0
     item_effect_sd: float = 0
+    is_neutral: bool = False
+    """`pse` is the level from which a bias is measured, and not the PSE that has the bias."""
 
     @property
     def unit(self) -> float:
