@@ -1,11 +1,12 @@
 site_name: jastrow
 theme: readthedocs
-hooks: [docs/reference.py]
+hooks: [docs/reference.py, docs/api.py]
 exclude_docs: "*.py"
 nav:
   - index.md
   - first-study.md
   - studies.md
+  - results.md
   - own-images.md
   - own-trials.md
   - collecting.md
@@ -19,3 +20,4 @@ nav:
   - plugins.md
   - performance.md
   - reference.md
+  - api.md

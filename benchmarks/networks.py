@@ -8,6 +8,7 @@ import xarray as xr
 from PIL import Image
 
 import jastrow
+from jastrow import kit
 from jastrow_observers import ImageNet
 from jastrow_stimuli import Skye
 from timing import apart, race
@@ -28,7 +29,7 @@ def pictures(count: int, side: int, folder: Path) -> Path:
 
 
 def batches(stimuli: xr.Dataset, size: int) -> Any:
-    return (jastrow.read_images(stimuli, slice(i, i + size)) for i in range(0, stimuli.sizes["stimulus"], size))
+    return (kit.read_images(stimuli, slice(i, i + size)) for i in range(0, stimuli.sizes["stimulus"], size))
 
 
 def resnet18() -> Any:
@@ -45,7 +46,7 @@ def timm_inputs(name: str, path: Path, size: int) -> Callable[[], Iterator[Any]]
     stimuli, config = jastrow.load(path), timm.get_pretrained_cfg(name).to_dict()
     transform = timm.data.create_transform(**timm.data.resolve_data_config(pretrained_cfg=config))
     # Images are hashed on their first reading, which a peer must not pay for.
-    jastrow.image_hashes(stimuli)
+    kit.image_hashes(stimuli)
     return lambda: (torch.stack([transform(Image.fromarray(i)) for i in batch]) for batch in batches(stimuli, size))
 
 
@@ -69,14 +70,14 @@ def imagenet(scale: int, folder: Path) -> str:
     """Ours and the plain loop both load the model and read the images from the same file."""
     path, observer = pictures(300 * scale, 512, folder), ImageNet(model="resnet50.a1_in1k", **CLASSES)
     (network,) = observer.networks().values()
-    framed = network.prepare(jastrow.read_images(jastrow.load(path), slice(observer.batch)))
-    network.scores(framed)
+    framed = network.prepare(kit.read_images(jastrow.load(path), slice(observer.batch)))
+    network.backbone.scores(framed, network.head)
 
     def forward() -> None:
         for start in range(0, 300 * scale, observer.batch):
-            network.scores(framed[: 300 * scale - start])
+            network.backbone.scores(framed[: 300 * scale - start], network.head)
 
-    with apart(plain_loop, path, network.device) as plain:
+    with apart(plain_loop, path, network.backbone.device) as plain:
         (ours, bare, theirs), (responses, _, p) = race(
             lambda: observer.observe(jastrow.load(path)), forward, plain, rounds=5 if scale == 1 else 1
         )
@@ -152,7 +153,7 @@ def layers(scale: int, folder: Path) -> str:
 
 
 def shuffles(scale: int, folder: Path) -> str:
-    from jastrow_observers.networks.ridge import Ridge
+    from jastrow_observers.learning.ridge import Ridge
 
     stimuli, network = jastrow.make(Skye(series="training", per_level=30 * scale, test=0)), resnet18()
     (extract,), (features,) = race(

@@ -3,10 +3,10 @@
 import inspect
 from pathlib import Path
 
-from jastrow import registry
 from jastrow.cli.app import GROUPS
-from jastrow.cli.flags import default_of, shape_of
-from jastrow.component import Component
+from jastrow.interfaces.component import Component
+from jastrow.kit.flags import default_of, shape_of
+from jastrow.plugins import registry
 from jastrow_observers import Experiment
 
 PAGE = Path(__file__).with_name("reference.md")

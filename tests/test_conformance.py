@@ -9,7 +9,8 @@ from pydantic import AfterValidator, create_model
 import jastrow
 import tiny
 from helpers import ROOT
-from jastrow import registry, testing
+from jastrow import testing
+from jastrow.plugins import registry
 from jastrow_fitters import Strength
 from jastrow_stimuli import Skye
 

@@ -9,8 +9,10 @@ import jastrow
 import toys
 from helpers import ROOT, cli
 from jastrow import JastrowError
-from jastrow.keys import describe, hash_value
-from jastrow.options import Ref
+from jastrow.base.files import hash_value
+from jastrow.engine import released
+from jastrow.engine.keys import recipe_of
+from jastrow.interfaces.options import Ref
 from jastrow_observers import Finetuned, Human, Simulated
 from jastrow_probes import Permutation
 from jastrow_stimuli import LerpDiffusion
@@ -27,7 +29,7 @@ def test_a_code_change_reruns_cheap_steps_and_flags_costly_ones(tmp_path, toy_en
     assert not (tmp_path / "results").exists()
     cli("run", "study.toml", cwd=tmp_path, env=toy_env)
     with (tmp_path / "site" / "toyplugin.py").open("a") as source:
-        source.write("# changed\n")
+        source.write("CHANGED = True\n")
     log = cli("run", "study.toml", cwd=tmp_path, env=toy_env).stderr
     assert "stimuli.s: cached" in log and "observers.o: running 1 of 1 tasks (changed: code)" in log
     assert "drawn by earlier code" in (tmp_path / "results/study/report.html").read_text()
@@ -121,12 +123,12 @@ def test_answered_images_are_not_replaced_by_way_of(tmp_path, monkeypatch, way):
 
 
 def test_training_that_other_code_began_is_flagged(tmp_path, monkeypatch):
-    from jastrow_observers.networks.training import Trainee
+    from jastrow_observers.learning import checkpoints
 
-    steps, save = study(observers={"net": LEARNER | {"epochs": 2}}), Trainee._save
+    steps, save = study(observers={"net": LEARNER | {"epochs": 2}}), checkpoints.save
     with monkeypatch.context() as patch, pytest.raises(JastrowError):
-        patch.setattr("jastrow.keys.hash_code", lambda cls: "earlier")
-        patch.setattr(Trainee, "_save", lambda *arguments: save(*arguments) or 1 / 0)
+        patch.setattr("jastrow.engine.steps.training.hash_code", lambda cls: "earlier")
+        patch.setattr(checkpoints, "save", lambda *arguments: save(*arguments) or 1 / 0)
         jastrow.run(steps, tmp_path)
     assert "trained by earlier code" in jastrow.run(steps, tmp_path).report.read_text()
     assert "earlier code" not in jastrow.run(steps, tmp_path, redo="net").report.read_text()
@@ -156,4 +158,4 @@ def test_the_keys_of_costly_work_are_those_of_the_first_release(monkeypatch):
         (Permutation(labels=given), Permutation.merge_only, "e7d1a4c1dc0755f0bbe11686f0a513c4"),
         (LerpDiffusion(prompts=("a", "b")), LerpDiffusion.design_only, "67ded6033807fa73599df389f42011f9"),
     ):
-        assert hash_value(describe(component, Path(), ignored) | {"code": ""}) == expected
+        assert hash_value(released.recipe(component, recipe_of(component, Path(), ignored)) | {"code": ""}) == expected

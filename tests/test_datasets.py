@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import jastrow
 from helpers import ROOT, table
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow.testing import example_responses, example_stimuli
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=12)
@@ -64,12 +64,12 @@ def test_a_file_can_be_open_several_times_but_never_yields_other_pixels(tmp_path
     first = jastrow.load(path)
     with xr.open_dataset(path):
         for _ in range(4):
-            assert (jastrow.read_images(jastrow.load(path), [3, 1]) == stimuli["image"].values[[3, 1]]).all()
+            assert (kit.read_images(jastrow.load(path), [3, 1]) == stimuli["image"].values[[3, 1]]).all()
     jastrow.save(first, path)
     assert (first["image"] == stimuli["image"]).all()
     jastrow.save(stimuli.isel(stimulus=slice(None, None, -1)), path)
     with pytest.raises(JastrowError, match="written again"):
-        jastrow.read_images(first, [0])
+        kit.read_images(first, [0])
 
 
 @given(st.lists(st.integers(-20, 19), min_size=1, max_size=6), st.slices(20), st.sampled_from("nxy"), st.slices(64))
@@ -80,10 +80,10 @@ def test_remembered_hashes_are_those_of_the_pixels(tmp_path_factory, some, rows,
     for cut in ({"x": slice(8)}, {"stimulus": some}, {"stimulus": rows}, {"stimulus": some, side: crop}, {}):
         ours, theirs = (each.isel(cut, missing_dims="ignore") for each in (lazy, stimuli))
         if theirs["image"].size:
-            assert jastrow.image_hashes(ours) == jastrow.image_hashes(theirs)
+            assert kit.image_hashes(ours) == kit.image_hashes(theirs)
     edited = lazy.compute()
     edited["image"][0] = 0
-    assert jastrow.image_hashes(edited)[0] != jastrow.image_hashes(lazy)[0]
+    assert kit.image_hashes(edited)[0] != kit.image_hashes(lazy)[0]
 
 
 def test_images_are_not_read_again_to_be_hashed(tmp_path):
@@ -108,7 +108,7 @@ def test_damaged_pixels_are_noticed(tmp_path):
     data[len(data) // 2] ^= 1
     (tmp_path / "s.nc").write_bytes(data)
     with pytest.raises(JastrowError, match="damaged"):
-        jastrow.image_hashes(jastrow.load(tmp_path / "s.nc"))
+        kit.image_hashes(jastrow.load(tmp_path / "s.nc"))
 
 
 def test_combine_takes_factors_by_id_and_fills_absent_ones():
@@ -149,7 +149,7 @@ def test_files_of_format_1_open_whole():
     """These files were written by version 0.1.0. Never write them again: add new ones for a new format."""
     folder = ROOT / "tests" / "format-1"
     stimuli, responses, fits = (jastrow.load(folder / f"{name}.nc") for name in ("stimuli", "responses", "fits"))
-    assert jastrow.image_hashes(stimuli) == list(stimuli["image_hash"].values)
+    assert kit.image_hashes(stimuli) == list(stimuli["image_hash"].values)
     assert jastrow.combine(responses, stimuli).sizes["trial"] == 100
     again = jastrow.find("fitter", "logistic")(**jastrow.provenance(fits)["options"]).fit(responses)
     np.testing.assert_allclose(again["pse"], fits["pse"])

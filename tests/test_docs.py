@@ -31,6 +31,7 @@ def test_the_page_runs(page, tmp_path, monkeypatch):
             (tmp_path / name.removeprefix("# ")).write_text(content)
 
 
-def test_the_reference_is_up_to_date():
-    reference = runpy.run_path(str(ROOT / "docs" / "reference.py"))
+@pytest.mark.parametrize("script", ["reference.py", "api.py"])
+def test_the_reference_is_up_to_date(script):
+    reference = runpy.run_path(str(ROOT / "docs" / script))
     assert reference["PAGE"].read_text("utf-8") == reference["text"](), "Run `make docs`."

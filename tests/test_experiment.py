@@ -20,7 +20,7 @@ from scipy.special import expit
 
 import jastrow
 from helpers import JASTROW, cli, environment
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_observers import Experiment, Human
 from jastrow_observers.experiment.database import catalogue
 from jastrow_stimuli import Skye
@@ -267,7 +267,7 @@ def test_fifty_participants_and_a_killed_server(built):
 def test_the_server_only_adds(built):
     folder, images = built
     trial, end = {"step": 1, "kind": "trial", "image": images[0], "response": 1}, {"step": 3, "kind": "end"}
-    with pytest.raises(jastrow.NoFiles):
+    with pytest.raises(kit.NoFiles):
         Human(files=folder / "trials.sqlite").preflight()
     with Server(folder) as server, httpx.Client(base_url=server.url, trust_env=False) as client:
 

@@ -7,7 +7,7 @@ from scipy.io import savemat
 
 import jastrow
 from helpers import DATA, needs_data
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_observers import Human
 
 CLEAN = "id,level,key,rt,email\n007,0.5,f,0.61,a@b.c\n007,1.5,j,0.72,a@b.c\nNA,-0.5,,,d@e.f\nNA,1.5,j,1.25,d@e.f\n"
@@ -242,11 +242,11 @@ def test_files_with_different_decimal_marks_share_their_levels(tmp_path):
 
 def test_an_image_is_not_taken_for_one_in_another_folder():
     known = ["female/3", "female/4"]
-    assert list(jastrow.match_names(pd.Series(["C:\\lab\\Female\\4.PNG", "3.png", ""]), known, "image")) == [1, 0, -1]
+    assert list(kit.match_names(pd.Series(["C:\\lab\\Female\\4.PNG", "3.png", ""]), known, "image")) == [1, 0, -1]
     with pytest.raises(JastrowError, match="no image"):
-        jastrow.match_names(pd.Series(["male/3.png"]), known, "image")
+        kit.match_names(pd.Series(["male/3.png"]), known, "image")
     with pytest.raises(JastrowError, match="would both be taken"):
-        jastrow.match_names(pd.Series(["practice/3.png", "main/3.png"]), ["3"], "image")
+        kit.match_names(pd.Series(["practice/3.png", "main/3.png"]), ["3"], "image")
 
 
 @pytest.mark.parametrize("footer", ["Total,3.0,,2.58,\n", "TOTAL:,3.0,,2.58,\nMean,0.75,,0.86,\n"])

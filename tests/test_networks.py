@@ -8,12 +8,12 @@ from scipy import special
 import jastrow
 import tiny
 from jastrow import JastrowError
-from jastrow.study import read
+from jastrow.engine.reading import read
 from jastrow.testing import example_stimuli
 from jastrow_observers import Classifier, Finetuned, Framing, Human, ImageNet, Readout, TorchNetwork
-from jastrow_observers.networks.categories import indices
-from jastrow_observers.networks.cornet import cornet_s
-from jastrow_observers.networks.ridge import PENALTIES, Ridge
+from jastrow_observers.learning.ridge import PENALTIES, Ridge
+from jastrow_observers.models.categories import indices
+from jastrow_observers.models.cornet import cornet_s
 from jastrow_stimuli import Skye
 
 DUCK_RABBIT = {"negative": [97, 98], "positive": [330, 331, 332]}
@@ -158,7 +158,7 @@ def test_activations_are_those_of_the_plain_module():
     model.early[1].running_mean += 1
     x = torch.tensor(images).permute(0, 3, 1, 2) / 255
     network = TorchNetwork(model, Framing(mean=(0,) * 3, std=(1,) * 3))
-    assert network.anatomy.tuned and network.layers == ["early", "late"]
+    assert network.backbone.anatomy.tuned and network.layers == ["early", "late"]
     # A folded convolution, a norm whose output a ReLU overwrites, and a whole stage.
     for layer, part in {"early.0": model.early[0], "early.1": model.early[:2], "late": model[:2]}.items():
         np.testing.assert_allclose(network.activations(images, [layer])[layer], part(x).detach(), atol=1e-5)

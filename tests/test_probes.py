@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 import jastrow
 import tiny
 from jastrow import JastrowError
-from jastrow.study import read
+from jastrow.engine.reading import read
 from jastrow.testing import example_stimuli
 from jastrow_observers import Classifier, Finetuned, ImageNet, Readout
 from jastrow_probes import Depth, GradCam, Permutation, Rdm

@@ -1,7 +1,5 @@
 """Nothing is lost, skipped or taken from a damaged file in silence."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +8,7 @@ import jastrow
 from helpers import cli
 from jastrow import JastrowError
 from jastrow_observers import Simulated
+from toys import Greys
 
 CURVES = {"use": "logistic", "x": "alpha"}
 
@@ -44,17 +43,57 @@ def test_strike_stops_a_fit_to_trials_that_lack_its_factor(tmp_path):
         jastrow.run({"observers": observers, "fits": {"c": CURVES}, "strike": {"seed": [3]}}, tmp_path / "out")
 
 
-@pytest.mark.parametrize("pattern", ["results/*.nc", "report/*/fits.csv", "report/*/*.svg", "*/*/*.json", "*.json"])
-def test_a_damaged_piece_of_the_cache_is_made_again(tmp_path, pattern):
-    study = {"observers": {"p": Simulated(people=4)}, "fits": {"c": CURVES}}
-    pse = jastrow.run(study, tmp_path)["c"]["pse"].values
-    published = {path: path.read_bytes() for path in tmp_path.glob("*/fits-c-*")}
-    # As after copying the folder, which makes a run look into its cache.
-    os.utime(tmp_path / "fits" / "c.nc", (0, 0))
-    damaged = 0
-    for path in (tmp_path / ".cache").glob(pattern):
-        whole = path.read_bytes()
-        path.write_bytes(whole.replace(pse.tobytes(), bytes(pse.nbytes)) if path.suffix == ".nc" else whole[:20])
-        damaged += path.read_bytes() != whole
-    np.testing.assert_array_equal(jastrow.run(study, tmp_path)["c"]["pse"], pse)
-    assert damaged and published and all(path.read_bytes() == data for path, data in published.items())
+def test_nor_does_one_replace_what_its_input_was_made_from_in_turn(tmp_path):
+    (tmp_path / "raw.2.csv").write_text(text := "level,response\n1,0\n2,1\n")
+    cli("observe", "human", "--files", "raw.2.csv", "--factor", "level", "-o", "p.nc", cwd=tmp_path)
+    cli("fit", "logistic", "p.nc", "--x", "level", "-o", "f.nc", cwd=tmp_path)
+    assert "would be overwritten" in cli("export", "f.nc", "-o", "raw.2.csv", cwd=tmp_path, ok=False).stderr
+    two_tables = jastrow.load(tmp_path / "p.nc").assign(gaze=(("trial", "time"), np.eye(2)))
+    with pytest.raises(JastrowError, match="would be overwritten"):
+        jastrow.save(two_tables, tmp_path / "raw.csv")
+    assert (tmp_path / "raw.2.csv").read_text() == text
+
+
+def test_a_run_does_not_write_over_a_dataset_that_it_takes(tmp_path):
+    before = jastrow.run({"observers": {"p": Simulated(people=2)}}, tmp_path).paths["observers.p"]
+    study = {"observers": {"p": Simulated(people=3)}, "fits": {"c": CURVES | {"observers": str(before)}}}
+    with pytest.raises(JastrowError, match="is an input too"):
+        jastrow.run(study, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"c.x": "alhpa"},
+        {"c.by": "sede"},
+        {"c.where": "sede=1"},
+        {"c.use": "groups", "c.item": "sede"},
+        {"net.target": "sede"},
+        {"net.hold_out": "sede"},
+        {"people.x": "alhpa"},
+    ],
+)
+def test_a_misspelt_factor_stops_a_study_before_any_work(tmp_path, change):
+    network = {"use": "readout", "model": "pixels", "training": "s", "target": "seed"}
+    study = {"stimuli": {"s": Greys()}, "observers": {"net": network, "people": Simulated()}, "fits": {"c": CURVES}}
+    with pytest.raises(JastrowError, match=r"no factor '(sede|alhpa)'. Did you mean '(seed|alpha)'"):
+        jastrow.run(study, tmp_path, changes=change)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dry_run_finds_a_misspelt_column_of_people_and_a_misspelt_strike(tmp_path):
+    (tmp_path / "t.csv").write_text("level,response\n1,0\n2,1\n")
+    steps = 'observers.p = { use = "human", files = "t.csv", factor = "level" }\nfits.c.use = "logistic"\n'
+    for rest in ('fits.c.x = "levle"', 'fits.c.x = "level"\nstrike.levle = 1'):
+        (tmp_path / "study.toml").write_text(steps + rest)
+        assert "Did you mean 'level'" in cli("run", "study.toml", "--dry-run", cwd=tmp_path, ok=False).stderr
+
+
+def test_a_factor_that_only_a_strangers_subclass_gives_is_not_refused(tmp_path):
+    class Doubles(Simulated):
+        def observe(self, stimuli=None):
+            made = super().observe(stimuli)
+            return made.assign_coords(double=2 * made["alpha"])
+
+    study = {"observers": {"p": Doubles(people=1, repeats=50)}, "fits": {"c": CURVES | {"x": "double"}}}
+    assert jastrow.run(study, tmp_path)["c"]["pse"].item() == pytest.approx(1, abs=0.03)

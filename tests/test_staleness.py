@@ -9,7 +9,7 @@ import pytest
 
 import jastrow
 from helpers import ROOT, cli
-from jastrow.tasks import Task
+from jastrow.engine.tasks import Task
 from jastrow_observers import Classifier, Human
 from jastrow_stimuli import Folder
 from running import COSTLY, study

@@ -8,7 +8,7 @@ from PIL import Image
 import jastrow
 from helpers import DATA, needs_data
 from jastrow import JastrowError
-from jastrow.exporting import export
+from jastrow.data.exporting import export
 from jastrow_observers import SkyeParticipants
 from jastrow_stimuli import Blend, Folder, Skye
 

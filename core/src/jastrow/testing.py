@@ -22,38 +22,37 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from jastrow import datasets
-from jastrow.cli.flags import shape_of
-from jastrow.combining import combine
-from jastrow.component import Component, Fitter, Observer, Probe, Stimulus
-from jastrow.keys import digest
-from jastrow.rendering import design_of, make
-from jastrow.report.blocks import Block, FigureBlock
-from jastrow.report.figures import styled
-from jastrow.scratch import workdir
-from jastrow.store import load, save
-from jastrow.tasks import render
+from jastrow.api import make
+from jastrow.base.scratch import workdir
+from jastrow.data import frames, schema
+from jastrow.data.combining import combine
+from jastrow.data.store import load, save
+from jastrow.engine.drawing import design_of, render
+from jastrow.engine.keys import digest
+from jastrow.interfaces.blocks import Block, FigureBlock
+from jastrow.interfaces.component import Component, Fitter, Observer, Probe, Stimulus
+from jastrow.kit.figures import styled
+from jastrow.kit.flags import shape_of
 
 HEAVY = ("torch", "tensorflow", "jax", "xarray", "pandas", "scipy", "matplotlib", "statsmodels", "transformers")
 
 
 def example_stimuli() -> xr.Dataset:
-    """Twenty noisy 64 x 64 images that brighten with `alpha`, for four values of `seed`. `label` marks the bright
-    ones."""
+    """Twenty noisy 64 x 64 images that brighten with `alpha`, for four seeds. `label` marks the bright ones."""
     alpha, seed = np.tile(np.linspace(0, 1, 5), 4), np.arange(4).repeat(5)
     pixels = np.random.default_rng(0).uniform(0, 100, (20, 64, 64, 3)) + 150 * alpha[:, None, None, None]
     ids = [f"a{a:g}-s{s}" for a, s in zip(alpha, seed, strict=True)]
     factors = {"alpha": alpha, "seed": seed, "label": (alpha > 0.5).astype(int)}
     coords = {name: ("stimulus", values) for name, values in factors.items()} | {"stimulus": ids}
-    return xr.Dataset({"image": (datasets.IMAGE_DIMS, pixels.astype(np.uint8))}, coords)
+    return xr.Dataset({"image": (schema.IMAGE_DIMS, pixels.astype(np.uint8))}, coords)
 
 
 def example_responses() -> xr.Dataset:
     """Four people's choices of `example_stimuli()`, five times each."""
-    design = datasets.factors(example_stimuli()).reset_index()
+    design = frames.factors(example_stimuli()).reset_index()
     frame = pd.concat([design.assign(observer=name) for name in "abcd" for _ in range(5)])
     chosen = np.random.default_rng(0).random(len(frame)) < 1 / (1 + np.exp(-6 * (frame["alpha"] - 0.5)))
-    return datasets.responses(frame.assign(response=chosen))
+    return frames.responses(frame.assign(response=chosen))
 
 
 @dataclass
@@ -77,7 +76,7 @@ class Case:
 
 def _assert_alike(first: xr.Dataset, second: xr.Dataset, problem: str) -> None:
     """Equal but for order and rounding."""
-    for ours, theirs in zip(datasets.frames(first), datasets.frames(second), strict=True):
+    for ours, theirs in zip(frames.frames(first), frames.frames(second), strict=True):
         keys = [name for name in ours if not pd.api.types.is_float_dtype(ours[name])]
         keys += ["response"] if "response" in ours else []
         ours, theirs = (frame.sort_values(keys, kind="stable").reset_index(drop=True) for frame in (ours, theirs))
@@ -90,7 +89,7 @@ def _assert_alike(first: xr.Dataset, second: xr.Dataset, problem: str) -> None:
 def check_result_is_valid(case: Case) -> None:
     """The result is a dataset of the right kind, which survives saving."""
     kind = {"stimulus": "stimuli", "observer": "responses"}.get(case.component.kind, "table")
-    result = datasets.check(case.run(), kind)
+    result = schema.check(case.run(), kind)
     if kind == "responses":
         combine(result, case.stimuli)
     if isinstance(case.component, Probe):

@@ -3,8 +3,10 @@
 import logging
 import os
 import sys
+import warnings
+from typing import Any
 
-from jastrow.errors import explain
+from jastrow.base.errors import Notice, explain
 
 
 def main() -> None:
@@ -14,6 +16,16 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, Notice):
+            print(f"Notice: {message}", file=sys.stderr)
+        else:
+            show_others(message, category, *place, **more)
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", Notice)
     try:
         build()(prog_name="jastrow", windows_expand_args=False)
     except SystemExit as stop:

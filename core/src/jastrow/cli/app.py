@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from jastrow import registry
+from jastrow.base.errors import JastrowError
 from jastrow.cli import steps
-from jastrow.cli.flags import command
-from jastrow.component import Component
-from jastrow.errors import JastrowError
+from jastrow.interfaces.component import Component
+from jastrow.kit.flags import command
+from jastrow.plugins import registry
 
 GROUPS: dict[str, tuple[Callable[..., None], str]] = {
     "stimulus": (steps.stimuli, "Make stimuli."),
@@ -29,7 +29,7 @@ def _typer(**settings: Any) -> typer.Typer:
 
 def build() -> typer.Typer:
     app = _typer(help="One psychophysics experiment, on people and on neural networks.", add_completion=False)
-    for function in (run, init, plugins, export, new_plugin):
+    for function in (run, clean, init, plugins, export, new_plugin):
         app.command()(function)
     for kind, (action, summary) in GROUPS.items():
         names = registry.components(kind)
@@ -74,13 +74,26 @@ def run(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
 ) -> None:
     """Run a study, from stimuli to report."""
-    from jastrow import runner
+    from jastrow import api
 
     settings = dict(map(_setting, changes or []))
     if dry_run:
-        print("\n".join(runner.dry_run(study, out, settings, redo or [])))
+        print("\n".join(api.dry_run(study, out, settings, redo or [])))
     else:
-        print(runner.run(study, out, changes=settings, redo=redo or [], workers=workers, scheduler=scheduler).report)
+        print(api.run(study, out, changes=settings, redo=redo or [], workers=workers, scheduler=scheduler).report)
+
+
+def clean(
+    folder: Annotated[Path, typer.Argument(help="A results folder.")],
+    costly: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also drop this step's unused images or training.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Drop from a results folder what its study no longer uses."""
+    from jastrow.engine import cleaning
+
+    print("\n".join(cleaning.clean(folder, costly or [], dry_run)))
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -129,7 +142,7 @@ def export(
     out: Annotated[Path, typer.Option("-o", "--output", help="A .csv file or, for stimuli, a new folder.")],
 ) -> None:
     """Save responses or a table as tidy CSV, or stimuli as PNG files."""
-    from jastrow import exporting
+    from jastrow.data import exporting
 
     exporting.export(dataset, out)
     print(out)
@@ -140,7 +153,7 @@ def new_plugin(
     kind: Annotated[str, typer.Option(metavar="|".join(GROUPS), help="What it is.")] = "observer",
 ) -> None:
     """Write a small installable plugin, with a passing test."""
-    from jastrow.scaffold import scaffold
+    from jastrow.cli.scaffold import scaffold
 
     folder = scaffold(name, kind, Path())
     print(f"Wrote {folder}. Next:\n  pip install -e ./{folder} pytest\n  pytest {folder}")

@@ -9,34 +9,23 @@ from typing import Annotated, Any
 
 import typer
 
-from jastrow import registry
-from jastrow.component import Component
-from jastrow.errors import JastrowError
-from jastrow.options import pairs
+from jastrow.base.errors import JastrowError
+from jastrow.interfaces.component import Component
+from jastrow.interfaces.options import pairs
+from jastrow.plugins import registry
 
 OUTPUT = typer.Option("-o", "--output", metavar="FILE", help="Where to save: .nc, or .csv for a table.")
 Redo = Annotated[bool, typer.Option("--redo", help="Repeat costly work that is cached beside the output.")]
 
 
 def _run(section: str, component: Component, out: Path, **wires: Any) -> Any:
-    from jastrow.exporting import refuse_to_replace_raw
-    from jastrow.runner import run_step
-    from jastrow.store import load
+    from jastrow.api import run_step
 
     if out.suffix.lower() not in ((".nc",) if section == "stimuli" else (".nc", ".csv")):
         raise JastrowError(f"Cannot save as {out.name}. End the name in .nc or, for a table, .csv.")
-    inputs = [*wires.get("stimuli", []), *wires.get("observers", []), *component.input_files()]
-    for holder in filter(None, (component, wires.get("observer"))):
-        inputs += [
-            given.encoding["source"] for key in holder.input_kinds() if (given := getattr(holder, key)) is not None
-        ]
-    if out.resolve() in [Path(path).resolve() for path in inputs]:
-        raise JastrowError(f"{out} is an input too, and would be overwritten. Choose another output.")
     for path in [*wires.get("stimuli", []), *wires.get("observers", [])]:
         if path.suffix.lower() != ".nc":
             raise JastrowError(f"{path} is not a .nc dataset. Make one with `jastrow stimuli` or `jastrow observe`.")
-        if out.suffix.lower() == ".csv":
-            refuse_to_replace_raw(out, load(path))
     return run_step(section, component, out, **wires)
 
 
@@ -51,7 +40,7 @@ def observe(
     stimuli_: Annotated[Path | None, typer.Option("--stimuli", metavar="FILE.nc", help="The stimuli.")] = None,
     redo_: Redo = False,
 ) -> None:
-    from jastrow.datasets import trials
+    from jastrow.data.frames import trials
 
     if stimuli_ is None and getattr(component, "needs_stimuli", True):
         raise JastrowError(f"{component.name} needs images. Give them with --stimuli FILE.nc.")
@@ -69,7 +58,7 @@ def fit(
     ] = None,
     out_: Annotated[Path | None, OUTPUT] = None,
 ) -> None:
-    from jastrow.datasets import frames
+    from jastrow.data.frames import frames
 
     if not responses_ and getattr(component, "needs_responses", True):
         raise JastrowError(f"{component.name} needs responses. Name the .nc files that `jastrow observe` made.")
@@ -90,8 +79,9 @@ def probe(
         list[str] | None, typer.Option("--set", metavar="OPTION=VALUE...", help="The observer's options.")
     ] = None,
 ) -> None:
-    from jastrow.stamps import provenance
-    from jastrow.store import load
+    from jastrow.data.originals import refuse_to_replace
+    from jastrow.data.stamps import provenance
+    from jastrow.data.store import load
 
     made: dict[str, Any] = (
         provenance(load(observer_)) if observer_.lower().endswith(".nc") else {"component": observer_}
@@ -100,6 +90,7 @@ def probe(
         raise JastrowError(f"{observer_} does not say which observer made it. Name the observer instead.")
     if Path(observer_).resolve() == out_.resolve():
         raise JastrowError(f"{out_} is an input too, and would be overwritten. Choose another output.")
+    refuse_to_replace(out_, made)
     given = {key.replace("-", "_"): value for key, value in pairs(set_ or []).items()}
     observer = registry.find("observer", made["component"])(**made.get("options", {}) | given)
     result = _run("probes", component, out_, observer=observer, stimuli=[stimuli_])

@@ -1,9 +1,7 @@
 """Arranges the steps' sections into one self-contained HTML file."""
 
 import base64
-import json
 import logging
-import os
 import re
 import shutil
 from pathlib import Path
@@ -12,60 +10,59 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from jastrow.cache import Cache
-from jastrow.datasets import trials
-from jastrow.errors import explain, is_disk_full
-from jastrow.execution import Outcome
-from jastrow.files import atomic, slugs
-from jastrow.report.sections import section
-from jastrow.store import load
-from jastrow.study import Study
+from jastrow.base.errors import failure_of
+from jastrow.base.files import atomic, slugs
+from jastrow.engine.manifest import Manifest
+from jastrow.engine.plans import Context
+from jastrow.report.sections import groups_in, section
 
 log = logging.getLogger("jastrow")
 
 
-def write_report(study: Study, outcomes: dict[str, Outcome], cache: Cache) -> Path:
+def write_report(context: Context, manifest: Manifest) -> Path:
     log.info("report: writing")
-    groups, sections, files = _groups(outcomes), list[dict[str, Any]](), dict[str, Path]()
-    order = list(dict.fromkeys([*study.lead, *study.steps]))
-    for name, slug in zip(order, slugs(name.replace(".", "-", 1) for name in order), strict=True):
-        step, outcome = study.steps[name], outcomes[name]
-        content: dict[str, Any] = {"blocks": [], "methods": "", "provenance": {}}
-        try:
-            if outcome.ref:
-                folder, content = section(outcome, cache.folder / "report", groups)
-                files |= _attach(content["blocks"], folder, slug)
-            elif cache.outputs[name].exists():
-                outcome.notes.append(f"{cache.outputs[name].relative_to(cache.out)} is left from an earlier run.")
-        except Exception as error:
-            if is_disk_full(error) or os.environ.get("JASTROW_DEBUG"):
-                raise
-            outcome.failures.append(f"Its part of the report failed. {explain(error)}")
-        title = step.title or f"{step.section.capitalize()}: {step.name}"
-        sections.append(content | {"id": name, "slug": slug, "title": title, "outcome": outcome})
-    versions = {k: v for part in sections for k, v in part["provenance"].get("versions", {}).items()}
-    methods = dict.fromkeys(part["methods"] for name in study.steps for part in sections if part["id"] == name)
+    sections, files = _sections(context)
+    versions = {name: v for part in sections.values() for name, v in part["provenance"].get("versions", {}).items()}
+    methods = dict.fromkeys(sections[name]["methods"] for name in context.study.steps)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jastrow"), autoescape=True, trim_blocks=True)
     environment.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
     page = environment.get_template("report.html").render(
-        study=study, sections=sections, versions=versions, methods=methods
+        study=context.study, sections=sections.values(), versions=versions, methods=methods
     )
-    path = cache.out / "report.html"
-    _publish(files, cache)
-    if path.exists() and any(o.failures for o in outcomes.values()) and 'id="failed"' not in path.read_text("utf-8"):
-        shutil.copyfile(path, cache.out / "report-before-failure.html")
+    path = context.cache.out / "report.html"
+    _publish(files, context.cache.out, manifest)
+    has_failed = any(outcome.failures for outcome in context.outcomes.values())
+    if has_failed and path.exists() and b'id="failed"' not in path.read_bytes():
+        shutil.copyfile(path, path.with_name("report-before-failure.html"))
     with atomic(path) as temporary:
         temporary.write_text(page, "utf-8")
     return path
 
 
-def _groups(outcomes: dict[str, Outcome]) -> tuple[list[str], list[str]]:
-    """The groups of people and the networks, in the study's order, which fixes their colours."""
-    found: dict[str, bool] = {}
-    for name, outcome in outcomes.items():
-        if name.startswith("observers.") and outcome.ref and outcome.ref.path:
-            found |= dict(trials(load(outcome.ref.path))[["group", "human"]].drop_duplicates().to_numpy())
-    return [group for group in found if found[group]], [group for group in found if not found[group]]
+def _sections(context: Context) -> tuple[dict[str, dict[str, Any]], dict[str, Path]]:
+    """Each step's section in the report's order, and the files that go beside the report."""
+    study, cache, outcomes = context.study, context.cache, context.outcomes
+    groups = groups_in({name: cache.outputs[name] for name, outcome in outcomes.items() if name in outcome.refs})
+    order = list(dict.fromkeys([*study.lead, *study.steps]))
+    sections: dict[str, dict[str, Any]] = {}
+    files: dict[str, Path] = {}
+    for name, slug in zip(order, slugs(name.replace(".", "-", 1) for name in order), strict=True):
+        step, outcome = study.steps[name], outcomes[name]
+        content: dict[str, Any] = {"blocks": [], "methods": "", "provenance": {}}
+        notes = [f"This step was skipped. {outcome.reason}"] if outcome.reason else []
+        if name in outcome.refs:
+            try:
+                folder, content = section(name, outcome, cache.folder / "report", groups)
+                files |= _attach(content["blocks"], folder, slug)
+                outcome.uses[folder] = False
+            except Exception as error:
+                outcome.failures.append(f"Its part of the report failed. {failure_of(error)}")
+        elif cache.outputs[name].exists():
+            notes.append(f"{cache.outputs[name].relative_to(cache.out)} is left from an earlier run.")
+        title = step.title or f"{step.section.capitalize()}: {step.name}"
+        heading = {"id": name, "slug": slug, "title": title, "notes": notes + outcome.notices}
+        sections[name] = content | heading | {"failures": outcome.failures}
+    return sections, files
 
 
 def _attach(blocks: list[dict[str, Any]], folder: Path, slug: str) -> dict[str, Path]:
@@ -81,17 +78,11 @@ def _attach(blocks: list[dict[str, Any]], folder: Path, slug: str) -> dict[str, 
     return files
 
 
-def _publish(files: dict[str, Path], cache: Cache) -> None:
+def _publish(files: dict[str, Path], out: Path, manifest: Manifest) -> None:
     """Copy figures and tables out, and remove those of an earlier report, which would pass for current."""
-    manifest = cache.folder / "published.json"
     for target, source in files.items():
-        with atomic(cache.out / target) as temporary:
+        with atomic(out / target) as temporary:
             shutil.copyfile(source, temporary)
-    try:
-        before = set(json.loads(manifest.read_text("utf-8")))
-    except (FileNotFoundError, ValueError):
-        before = set()
-    for stale in before - set(files):
-        (cache.out / stale).unlink(missing_ok=True)
-    with atomic(manifest) as temporary:
-        temporary.write_text(json.dumps(list(files)), "utf-8")
+    for stale in set(manifest.published) - set(files):
+        (out / stale).unlink(missing_ok=True)
+    manifest.published = list(files)

@@ -1,56 +1,64 @@
 """Turns one step's report blocks into files, which are cached like any other result."""
 
-import json
 import math
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from jastrow.cache import peek
-from jastrow.delimited import write_csv
-from jastrow.execution import Outcome
-from jastrow.files import atomic, hash_file, slugs
-from jastrow.keys import hash_code, hash_value
-from jastrow.report.blocks import Block, FigureBlock, TextBlock
-from jastrow.store import load
-from jastrow.tasks import opened
+import xarray as xr
+
+from jastrow.base.files import hash_file, hash_value, read_sealed, slugs, write_sealed
+from jastrow.data.netcdf import peek
+from jastrow.data.spreadsheet import write_csv
+from jastrow.data.store import load
+from jastrow.engine.keys import hash_code, inputs_of
+from jastrow.engine.plans import Outcome
+from jastrow.engine.tasks import opened
+from jastrow.interfaces.blocks import Block, FigureBlock, TextBlock
 
 ROWS_SHOWN = 200
+Groups = tuple[list[str], list[str]]
 
 
-def section(outcome: Outcome, cache: Path, groups: tuple[list[str], list[str]]) -> tuple[Path, dict[str, Any]]:
+def groups_in(paths: Mapping[str, Path]) -> Groups:
+    """The groups of people and the networks, in the study's order, which fixes their colours."""
+    is_human: dict[str, bool] = {}
+    for name, path in paths.items():
+        if name.startswith("observers."):
+            responses = load(path)
+            is_human |= dict(zip(responses["group"].values, responses["human"].values, strict=True))
+    return [group for group in is_human if is_human[group]], [group for group in is_human if not is_human[group]]
+
+
+def blocks_of(component: Any, result: xr.Dataset, training: Path | None) -> list[Block]:
+    component = opened(component)
+    return [*(component.report_training(load(training)) if training else ()), *component.report(result)]
+
+
+def section(step: str, outcome: Outcome, cache: Path, groups: Groups) -> tuple[Path, dict[str, Any]]:
     """The folder with a step's figures and tables, and its blocks and methods as JSON values."""
-    assert outcome.ref and outcome.ref.path
-    component = outcome.component
-    inputs = [getattr(component, key) for key in component.input_kinds()]
-    made = peek(outcome.ref.path)
-    folder = cache / hash_value([outcome.ref, outcome.training, made, inputs, hash_code(component.__class__), groups])
+    component, path = outcome.component, outcome.refs[step].path
+    assert path
+    made, code = peek(path), hash_code(type(component), work_only=False)
+    digests = [ref.digest for ref in (*outcome.refs.values(), *inputs_of(component).values())]
+    folder = cache / hash_value([made, digests, code, groups])
     index = folder / "section.json"
-    if not _is_whole(index):
-        from jastrow.report.figures import styled
+    content = read_sealed(index)
+    if not content or content["files"] != _hashes(index):
+        from jastrow.kit.figures import styled
 
         shutil.rmtree(folder, ignore_errors=True)
-        component, result = opened(component), load(outcome.ref.path)
+        result, training = load(path), next((ref.path for name, ref in outcome.refs.items() if name != step), None)
         with styled(*groups):
-            training = outcome.training and outcome.training.path
-            blocks = [*(component.report_training(load(training)) if training else ()), *component.report(result)]
-            content = {"blocks": list(_store(blocks, folder)), "methods": component.methods(result), "provenance": made}
-        content["files"] = _hashes(index)
-        with atomic(index) as temporary:
-            temporary.write_text(json.dumps(content), "utf-8")
-    return folder, json.loads(index.read_text("utf-8"))
+            blocks = list(_store(blocks_of(component, result, training), folder))
+        content = {"blocks": blocks, "methods": opened(component).methods(result), "files": _hashes(index)}
+        write_sealed(index, content)
+    return folder, content | {"provenance": made}
 
 
 def _hashes(index: Path) -> dict[str, str]:
     return {path.name: hash_file(path) for path in index.parent.iterdir() if path != index}
-
-
-def _is_whole(index: Path) -> bool:
-    try:
-        return bool(json.loads(index.read_text("utf-8")).get("files") == _hashes(index))
-    except (FileNotFoundError, ValueError):
-        return False
 
 
 def _store(blocks: list[Block], folder: Path) -> Iterable[dict[str, Any]]:

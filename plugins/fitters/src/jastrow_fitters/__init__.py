@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import jastrow
-from jastrow_fitters.agreement import Agreement
+from jastrow_fitters.agreement.fitter import Agreement
 from jastrow_fitters.curves.fitters import Bayes, Logistic
 from jastrow_fitters.groups.fitter import Groups
-from jastrow_fitters.papers.accuracy import Accuracy
-from jastrow_fitters.papers.nulling import Nulling
-from jastrow_fitters.papers.per_seed import PerSeed
-from jastrow_fitters.papers.strength import Strength
+from jastrow_fitters.papers.duck_rabbit.per_seed import PerSeed
+from jastrow_fitters.papers.skye.accuracy import Accuracy
+from jastrow_fitters.papers.skye.nulling import Nulling
+from jastrow_fitters.papers.skye.strength import Strength
 from jastrow_fitters.power.fitter import Power
 
 __all__ = ["Accuracy", "Agreement", "Bayes", "Groups", "Logistic", "Nulling", "PerSeed", "Power", "Strength"]

@@ -3,35 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jastrow
-from jastrow import JastrowError, Many, Pairs, Word
+from jastrow import JastrowError, Many, Pairs, Word, kit
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
     import xarray as xr
 
+T = TypeVar("T")
+
 
 class Analysis(jastrow.Fitter):
     where: Pairs[Many[Word]] = {}
     """FACTOR=VALUE uses only those trials. A group that lacks the factor keeps all of its own."""
 
-    def trials(self, responses: xr.Dataset, factors: Iterable[str] = ()) -> pd.DataFrame:
+    def factors_needed(self) -> list[str]:
+        return [*self.where, *self.factors()]
+
+    def factors(self) -> list[str]:
+        """Those that it analyses."""
+        return []
+
+    def trials(self, responses: xr.Dataset) -> pd.DataFrame:
         """The chosen trials, with the answers of excluded ones blanked."""
         import numpy as np
 
         frame = jastrow.trials(responses)
-        for factor in factors:
+        for factor in self.factors():
             if factor not in frame:
                 known = frame.columns.difference(["response", "excluded", "image_hash"])
-                raise jastrow.unknown(
+                raise kit.unknown(
                     "factor", factor, known, "A column of people's files is kept only if `factor` names it."
                 )
         frame = frame[self._chosen(frame)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):
-            frame[column] = np.where(frame["excluded"] == "", jastrow.numbers(frame[column]), np.nan)
+            frame[column] = np.where(frame["excluded"] == "", kit.numbers(frame[column]), np.nan)
         return frame
 
     def _chosen(self, frame: pd.DataFrame) -> np.ndarray:
@@ -39,12 +48,17 @@ class Analysis(jastrow.Fitter):
 
         chosen, matched = np.ones(len(frame), bool), np.zeros(len(frame), bool)
         for factor, values in self.where.items():
-            matches = jastrow.select(frame, {factor: values})
+            matches = kit.select(frame, {factor: values})
             chosen &= matches | lacks(frame, factor)
             matched |= matches
         if self.where and not (chosen & matched).any():
             raise JastrowError(f"No trial meets all of {dict(self.where)} at once. Loosen `where`.")
         return chosen
+
+
+def values_of(fitter: jastrow.Fitter, holder: type[T]) -> T:
+    """The dataclass `holder`, filled with the fitter's options that have its fields' names."""
+    return holder(**{name: getattr(fitter, name) for name in holder.__annotations__})
 
 
 def is_blank(values: pd.Series) -> pd.Series:
@@ -56,12 +70,22 @@ def lacks(frame: pd.DataFrame, factor: str) -> np.ndarray:
     return is_blank(frame[factor]).groupby(frame["group"]).transform("all").to_numpy()
 
 
+def are_not_choices(frame: pd.DataFrame) -> pd.Series:
+    """The trials that state another task and, where none is stated, those of observers whose responses rule it out."""
+    is_no_code = frame["response"].notna() & ~frame["response"].isin([0, 1])
+    task = frame.get("task", "")
+    is_other = (task == "category") | (task == "rating") | (task == "adjustment")
+    return is_other | ((task != "choice") & is_no_code.groupby(frame["observer"]).transform("any"))
+
+
 def require_choices(frame: pd.DataFrame) -> None:
+    fix = "Leave that observer out or, for adjustments, use `strength`."
     if len(other := frame[frame["response"].notna() & ~frame["response"].isin([0, 1])]):
-        raise JastrowError(
-            f"{other['observer'].iloc[0]} gave the response {other['response'].iloc[0]:g}, but a choice is 1 or 0. "
-            "Leave that observer out or, for adjustments, use `strength`."
-        )
+        who, response = other.iloc[0][["observer", "response"]]
+        raise JastrowError(f"{who} gave the response {response:g}, but a choice is 1 or 0. {fix}")
+    if len(other := frame[are_not_choices(frame)]):
+        who, task = other.iloc[0][["observer", "task"]]
+        raise JastrowError(f"The task of {who} is {task}, but this fit takes choices between two answers. {fix}")
 
 
 def shown(value: Any) -> str:

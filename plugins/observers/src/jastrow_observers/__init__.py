@@ -1,17 +1,18 @@
 """Observers for jastrow: people and neural networks.
 
-`NetworkObserver`, `TorchNetwork` and `Framing` are for building an observer of your own.
+`NetworkObserver`, `TorchNetwork`, `Head` and `Framing` are for building an observer of your own.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 import jastrow
-from jastrow_observers.experiment.options import Experiment
+from jastrow_observers.experiment.component import Experiment
+from jastrow_observers.learning.finetuned import Finetuned
+from jastrow_observers.learning.readout import Readout
 from jastrow_observers.networks.classifiers import Classifier, ImageNet
-from jastrow_observers.networks.finetuned import Finetuned
 from jastrow_observers.networks.observer import NetworkObserver
-from jastrow_observers.networks.readout import Readout
 from jastrow_observers.people.human import Human
 from jastrow_observers.people.published import SkyeParticipants
 from jastrow_observers.people.simulated import Simulated
@@ -19,19 +20,16 @@ from jastrow_observers.people.simulated import Simulated
 if TYPE_CHECKING:
     import typer
 
-    from jastrow_observers.networks.framing import Framing
-    from jastrow_observers.networks.wrapper import TorchNetwork
+    from jastrow_observers.runtime.backbone import Head
+    from jastrow_observers.runtime.framing import Framing
+    from jastrow_observers.runtime.network import TorchNetwork
 
+_HEAVY = {"runtime.backbone": ["Head"], "runtime.framing": ["Framing"], "runtime.network": ["TorchNetwork"]}
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs=_HEAVY)
 __all__ = [
-    "Classifier", "Experiment", "Finetuned", "Framing", "Human", "ImageNet", "NetworkObserver", "Readout",
+    "Classifier", "Experiment", "Finetuned", "Framing", "Head", "Human", "ImageNet", "NetworkObserver", "Readout",
     "Simulated", "SkyeParticipants", "TorchNetwork",
 ]  # fmt: skip
-
-
-def __getattr__(name: str) -> Any:
-    if module := {"Framing": "framing", "TorchNetwork": "wrapper"}.get(name):
-        return getattr(import_module(f"{__name__}.networks.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 @jastrow.hookimpl

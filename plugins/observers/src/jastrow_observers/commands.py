@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 import jastrow
-from jastrow_observers.experiment.options import Experiment
+from jastrow import kit
+from jastrow_observers.experiment.component import Experiment
 
 
 def add_commands(app: typer.Typer) -> None:
     experiment = typer.Typer(
         help="Collect people's responses in a browser.", no_args_is_help=True, rich_markup_mode=None
     )
-    experiment.command("build")(jastrow.command(Experiment, build))
+    experiment.command("build")(kit.command(Experiment, build))
     experiment.command()(serve)
     app.add_typer(experiment, name="experiment")
     app.command()(labels)
@@ -49,7 +50,7 @@ def labels(
     text: Annotated[str, typer.Argument(help="Part of a name, a WordNet id, or numbers such as 97-100.")],
 ) -> None:
     """Look up ImageNet-1k classes."""
-    from jastrow_observers.networks.categories import search
+    from jastrow_observers.models.categories import search
 
     print("\n".join(search(text)))
 
@@ -65,7 +66,7 @@ def weights(
     }
     if not blobs:
         raise jastrow.JastrowError(f"{training} holds no fine-tuned network. Give RESULTS/training/NAME.nc.")
-    for slug, blob in zip(jastrow.slugs(blobs), blobs.values(), strict=True):
-        with jastrow.atomic(out / f"{slug}.safetensors") as temporary:
+    for slug, blob in zip(kit.slugs(blobs), blobs.values(), strict=True):
+        with kit.atomic(out / f"{slug}.safetensors") as temporary:
             temporary.write_bytes(blob.values.tobytes())
         print(out / f"{slug}.safetensors")

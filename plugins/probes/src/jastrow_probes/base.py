@@ -9,21 +9,18 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 import jastrow
-from jastrow import Input, JastrowError, Many, Table
+from jastrow import Input, JastrowError, Many, Table, kit
 
 if TYPE_CHECKING:
     import numpy as np
     import xarray as xr
-
-CLASSES = ("C1", "C2")
 
 
 class NetworkProbe(jastrow.Probe):
     only: Many[str] = ("*",)
     """Probe only the observers whose names fit one of these wildcards."""
     labels: Input[Table] | None = None
-    """People's class of each stimulus, as `label` (0 for C1, 1 for C2): a `strength` result, or stimuli with that
-    factor."""
+    """People's class of each stimulus, as `label` (0 or 1): a `strength` result, or stimuli with that factor."""
     batch: int = Field(default=8, ge=1)
     """Images at a time."""
 
@@ -36,12 +33,10 @@ class NetworkProbe(jastrow.Probe):
 
         if not observer.has_networks():
             raise JastrowError(f"The observer {observer.name} has no network to probe. Choose one that has.")
-        networks = {
-            name: net for name, net in observer.networks().items() if any(fnmatchcase(name, p) for p in self.only)
-        }
+        networks = {name: net for name, net in observer.networks().items() if self.picks(name)}
         stimuli = jastrow.check(stimuli, "stimuli")
         tables = [self.examine(name, net, stimuli).expand_dims(observer=[name]) for name, net in networks.items()]
-        return self.stamp(self.compare(jastrow.stack(tables)) if tables else xr.Dataset())
+        return self.stamp(self.compare(kit.stack(tables)) if tables else xr.Dataset())
 
     def compare(self, table: xr.Dataset) -> xr.Dataset:
         """Add what depends on all observers."""
@@ -50,7 +45,16 @@ class NetworkProbe(jastrow.Probe):
     def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
         if not (found := [table for table in tables if table.data_vars]):
             raise JastrowError(f"No observer's name fits only = {list(self.only)}. Look the names up in the responses.")
-        return self.compare(jastrow.stack(found))
+        return self.compare(kit.stack(found))
+
+    def picks(self, observer: str) -> bool:
+        return any(fnmatchcase(observer, pattern) for pattern in self.only)
+
+    def class_names(self) -> list[str]:
+        """`labels` may name its two classes, in the attribute `flag_meanings` of `label`."""
+        if self.labels is None:
+            return ["answer 0", "answer 1"]
+        return self.labels["label"].attrs.get("flag_meanings", "").split() or ["class 0", "class 1"]
 
     def known(self, ids: Sequence[str] | np.ndarray, column: str = "label") -> np.ndarray:
         """A column of `labels` for these stimuli; NaN where it has none."""
@@ -60,7 +64,7 @@ class NetworkProbe(jastrow.Probe):
             return np.full(len(ids), np.nan)
         if "stimulus" not in self.labels.dims or column not in self.labels.variables:
             raise JastrowError(f"`labels` needs {column!r} along `stimulus`. Give it a `strength` step.")
-        values = jastrow.numbers(jastrow.factors(self.labels)[column].reindex(ids))
+        values = kit.numbers(jastrow.factors(self.labels)[column].reindex(ids))
         if np.isnan(values).all():
             raise JastrowError("None of these stimuli is in `labels`. Probe the stimuli that people saw.")
         if column == "label" and not np.isin(values[~np.isnan(values)], [0, 1]).all():

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import jastrow
 from jastrow import Input, Many, Stimuli
-from jastrow_probes.base import CLASSES, NetworkProbe, paired
+from jastrow_probes.base import NetworkProbe, paired
 
 if TYPE_CHECKING:
     import numpy as np
     import xarray as xr
-
-SHADES = ("#56B4E9", "#882255")
 
 
 class Depth(NetworkProbe):
@@ -69,78 +67,9 @@ class Depth(NetworkProbe):
         )
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
-        names = CLASSES if self.labels is not None else ("answer 0", "answer 1")
-        each = (
-            result[["distance", "relative_distance", "layer", "label", "right"]]
-            .to_dataframe()
-            .dropna(subset=["distance", "label"])
-        )
-        each = each.assign(
-            answered=each["right"].map({1: "right", 0: "wrong"}).fillna(""),
-            **{"class": each["label"].map(dict(enumerate(names)))},
-        )
-        table = each.groupby(["observer", "class", "answered", "depth", "layer"]).agg(
-            images=("distance", "size"),
-            distance=("distance", "mean"),
-            relative=("relative_distance", "mean"),
-            sem=("relative_distance", "sem"),
-        )
-        table, observers = table.reset_index(), result["observer"].values[:12]
-        figure, axes = jastrow.figure(len(observers), 3, (2.9, 2.5))
-        for ax, observer in zip(axes, observers, strict=True):
-            for (name, answered), own in table[table["observer"] == observer].groupby(["class", "answered"]):
-                style = "x--" if answered == "wrong" else "o-"
-                ax.errorbar(
-                    own["layer"],
-                    own["relative"],
-                    own["sem"],
-                    fmt=style,
-                    c=SHADES[names.index(name)],
-                    label=f"{name} {answered}",
-                )
-            ax.set(title=observer, xlabel="layer", ylabel="relative distance")
-            ax.tick_params("x", labelrotation=30)
-        jastrow.legend(figure)
-        caption = (
-            "The Euclidean distance from each stimulus to its match, over their activations' mean length, with its "
-            "SEM: by "
-            "class, and by whether the network gave people's answer."
-        )
-        yield jastrow.FigureBlock("depth", figure, caption)
-        caption = (
-            "Both probes for each stimulus (the paper's Equation 5). Left: its mean Grad-CAM against its distance "
-            "from its "
-            "match at the deepest layer; crosses were answered wrongly. Right: each class's most typical map."
-        )
-        yield jastrow.FigureBlock("joined", self._joined(result, names), caption)
-        yield jastrow.TableBlock("depth", table.drop(columns="depth"), "Mean distances, raw and relative.")
+        from jastrow_probes.display.depth_report import describe
 
-    def _joined(self, result: xr.Dataset, names: tuple[str, str]) -> Any:
-        from jastrow_probes import saliency
-
-        observers = result["observer"].values[:12]
-        figure, axes = jastrow.figure(3 * len(observers), 3, (2.7, 2.1))
-        for row, observer in enumerate(observers):
-            own, (ax, *examples) = (
-                result.sel(observer=observer).dropna("depth", how="all", subset=["distance"]),
-                axes[3 * row : 3 * row + 3],
-            )
-            x, y, shown = (
-                own["relative_distance"].isel(depth=-1),
-                own["map"].mean(["map_y", "map_x"]),
-                own["seen"] != "",
-            )
-            for label, panel in enumerate(examples):
-                members, wrong = own["label"] == label, own["right"] == 0
-                ax.plot(x[members & ~wrong], y[members & ~wrong], "o", c=SHADES[label], ms=2.5, label=names[label])
-                ax.plot(x[members & wrong], y[members & wrong], "x", c=SHADES[label])
-                panel.set_axis_off()
-                for i in (members & shown).values.nonzero()[0]:
-                    title = f"{names[label]}: {own['stimulus'].values[i]}\ndistance {float(x[i]):.2f}"
-                    saliency.overlay(panel, own.isel(stimulus=i), float(own["map"][shown].max()), title)
-            ax.set(title=observer, xlabel=f"relative distance at {own['layer'].values[-1]}", ylabel="mean Grad-CAM")
-        jastrow.legend(figure)
-        return figure
+        return describe(result, self.class_names())
 
     def methods(self, result: xr.Dataset) -> str:
         return (

@@ -22,6 +22,7 @@ class Permutation(NetworkProbe):
     costly: ClassVar[bool] = True
     per_stimulus: ClassVar[bool] = True
     merge_only: ClassVar[tuple[str, ...]] = ("labels", "batch")
+    names_only: ClassVar[tuple[str, ...]] = ("only",)
 
     labels: Input[Table] = Field()
     """People's class of each stimulus, as `label` (0 or 1): a `strength` result, or stimuli with that factor."""
@@ -33,12 +34,14 @@ class Permutation(NetworkProbe):
     """The seed of the shuffles."""
 
     def split(self, observer: jastrow.Observer) -> Sequence[Self]:
-        if not getattr(observer, "retrains", False):
+        if not (isinstance(observer, jastrow.Learner) and observer.retrains):
             return [self]
+        if (names := observer.observer_names()) and not any(map(self.picks, names)):
+            return []
         return [self.replace(first=self.first + i, shuffles=1) for i in range(self.shuffles)]
 
     def probe(self, observer: jastrow.Observer, stimuli: xr.Dataset) -> xr.Dataset:
-        if len(parts := self.split(observer)) > 1:
+        if len(parts := self.split(observer)) != 1:
             return self.stamp(self.merge([part.probe(observer, stimuli) for part in parts]))
         table = super().probe(observer, stimuli)
         retrained = ("observer", [getattr(observer, "retrains", False)] * table.sizes.get("observer", 0))
@@ -91,29 +94,9 @@ class Permutation(NetworkProbe):
         )
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
-        import numpy as np
+        from jastrow_probes.display.permutation_report import describe
 
-        table = result.drop_dims(["shuffle", "stimulus"]).to_dataframe()
-        figure, axes = jastrow.figure(len(table), 4, (3, 2.2), sharex=True)
-        for ax, row in zip(axes, table.itertuples(), strict=True):
-            how = "a whole training run each" if row.retrained else "its head refitted on the same frozen features"
-            yield jastrow.TextBlock(
-                f"{row.Index} scores {row.accuracy:.1%}. Over {row.shuffles} shuffles ({how}), the 95th percentile is "
-                f"{row.percentile_95:.1%}, and p = {row.p:.3g}."
-            )
-            ax.hist(result["null"].sel(observer=row.Index), np.linspace(0, 1, 37), color="0.7", label="shuffled labels")
-            ax.axvline(row.percentile_95, c="black", ls=":", label="95th percentile")
-            ax.axvline(row.accuracy, c=jastrow.colour(row.Index), label=row.Index)
-            ax.set(title=row.Index, xlabel="accuracy against people", ylabel="shuffles")
-        jastrow.legend(figure)
-        caption = (
-            "Accuracy after training on shuffled labels. Beating it does not rule out a cue such as colour: see the "
-            "baselines."
-        )
-        yield jastrow.FigureBlock("permutation", figure, caption)
-        yield jastrow.TableBlock(
-            "permutation", table.reset_index(), "The test. p counts the real labels as one of the shuffles."
-        )
+        return describe(result)
 
     def methods(self, result: xr.Dataset) -> str:
         ways = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
@@ -15,13 +15,12 @@ if TYPE_CHECKING:
     import numpy as np
     import xarray as xr
 
-MOST_VALUES, MOST_SHOWN = 4 * 10**8, 12
+MOST_VALUES = 4 * 10**8
 COMPARED = ["similarity", "other_observer", "other_depth"]
 
 
 class Rdm(NetworkProbe):
-    """Distances between stimuli at each depth, compared between layers and observers, and the Skye paper's
-    cross-RDM."""
+    """Distances between stimuli at each depth, compared between layers and observers, and a cross-RDM."""
 
     name: ClassVar[str] = "rdm"
     most_stimuli: ClassVar[int] = 3000
@@ -37,6 +36,9 @@ class Rdm(NetworkProbe):
     level."""
     level: str = "level"
     """The column of `labels` by which the cross-RDM is averaged."""
+
+    def factors_needed(self) -> list[str]:
+        return [self.level] if self.matches is not None and self.labels is not None else []
 
     def _features(self, network: jastrow.Network, stimuli: xr.Dataset, label: str) -> dict[str, np.ndarray]:
         rows, _, columns = self.pooling.partition("x")
@@ -101,68 +103,10 @@ class Rdm(NetworkProbe):
         table = table.assign(similarity=(("observer", "depth", "other_observer", "other_depth"), similarity))
         return table.assign_coords(other_observer=table["observer"].values, other_depth=table["depth"].values)
 
-    def _panels(self, result: xr.Dataset, name: str, axis: str, ticks: Any) -> Any:
-        observers, depths = result["observer"].values[:MOST_SHOWN], result.sizes["depth"]
-        figure, axes = jastrow.figure(len(observers) * depths, depths, (2.05, 1.85))
-        for ax, (observer, depth) in zip(axes, ((o, d) for o in observers for d in range(depths)), strict=True):
-            own = result.sel(observer=observer, depth=depth)
-            if own[name].isnull().all():
-                ax.set_axis_off()
-                continue
-            figure.colorbar(
-                ax.imshow(own[name], cmap="cividis", interpolation="nearest"), ax=ax, shrink=0.7
-            ).ax.tick_params(labelsize=6)
-            ax.set(title=own["layer"].item(), xlabel=axis)
-            ax.set_ylabel(observer.replace(":", ":\n").replace(" fine", "\nfine") if depth == 0 else "", fontsize=7.5)
-            for side in (ax.xaxis, ax.yaxis):
-                side.set_ticks(range(len(ticks)), [f"{tick:g}" for tick in ticks], fontsize=6.5)
-        return figure
-
-    def _pairs(self, own: xr.Dataset) -> Any:
-        from jastrow_probes.saliency import picture
-
-        levels = own["level"].values[:8]
-        images = [picture(own[key].sel(level=level)) for key in ("example", "example_match") for level in levels]
-        figure, axes = jastrow.figure(len(images), len(levels), (1.3, 1.3 * images[0].height / images[0].width + 0.25))
-        for ax, image, title in zip(
-            axes, images, [f"{self.level} {level:g}" for level in levels] + ["match"] * len(levels), strict=True
-        ):
-            ax.imshow(image)
-            ax.set_title(title)
-            ax.set_axis_off()
-        return figure
-
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
-        import pandas as pd
+        from jastrow_probes.display.rdm_report import describe
 
-        if "cross_rdm" in result:
-            caption = f"One stimulus of each {self.level} above its match, as {result['observer'].values[0]} saw them."
-            yield jastrow.FigureBlock("pairs", self._pairs(result.isel(observer=0)), caption)
-            caption = (
-                f"Mean raw {self.metric} distance from the matches of each {self.level} (rows) to the stimuli of each "
-                f"{self.level} "
-                "(columns). A dark diagonal means that a stimulus lies nearest its own level's match, which anything "
-                "that the "
-                "two share, such as colour, can cause too."
-            )
-            yield jastrow.FigureBlock(
-                "cross-rdm", self._panels(result, "cross_rdm", self.level, result["level"].values), caption
-            )
-        caption = (
-            f"{self.metric.capitalize()} distance between all pairs of stimuli, in their design's order. Dark is alike."
-        )
-        yield jastrow.FigureBlock("rdm", self._panels(result, "rdm", "stimulus", []), caption)
-        layers = result["layer"].to_series().fillna("")
-        names, used = [f"{observer}, {layer}" for (observer, _), layer in layers.items()], (layers != "").to_numpy()
-        square = pd.DataFrame(result["similarity"].values.reshape(len(names), -1), names, names).loc[used, used]
-        if 1 < len(square) <= 40:
-            side = 0.3 * len(square) + 0.05 * max(map(len, names)) + 0.6
-            figure, (ax,) = jastrow.figure(1, size=(side + 1.2, side - 0.4))
-            jastrow.heat(ax, square, "Spearman correlation")
-            yield jastrow.FigureBlock("similarity", figure, "How alike the RDMs are, between layers and observers.")
-        yield jastrow.TableBlock(
-            "similarity", square.rename_axis("RDM").reset_index(), "Spearman correlations between RDMs."
-        )
+        return describe(result, self.metric, self.level)
 
     def methods(self, result: xr.Dataset) -> str:
         pooled = (

@@ -1,9 +1,8 @@
-"""Grad-CAM maps (Selvaraju et al. 2017): computing, grouping and drawing them."""
+"""Grad-CAM maps (Selvaraju et al. 2017): computing and grouping them."""
 
 import base64
 import io
 import warnings
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,6 +10,7 @@ from PIL import Image
 from scipy.cluster.vq import kmeans2
 
 import jastrow
+from jastrow import kit
 
 
 def grad_cam(network: jastrow.Network, images: np.ndarray, layer: str, target: int | None) -> dict[str, np.ndarray]:
@@ -55,30 +55,8 @@ def snapshots(network: jastrow.Network, stimuli: xr.Dataset, positions: list[int
     """What the network saw of some stimuli, as small base64 PNG files; "" for the others."""
     texts = np.full(stimuli.sizes["stimulus"], "", object)
     for position in set(positions):
-        image, file = Image.fromarray(network.prepare(jastrow.read_images(stimuli, [position]))[0]), io.BytesIO()
+        image, file = Image.fromarray(network.prepare(kit.read_images(stimuli, [position]))[0]), io.BytesIO()
         image.thumbnail((560, 560))
         image.save(file, "PNG")
         texts[position] = base64.b64encode(file.getvalue()).decode()
     return xr.DataArray(texts, dims="stimulus")
-
-
-def picture(snapshot: xr.DataArray) -> Image.Image:
-    return Image.open(io.BytesIO(base64.b64decode(snapshot.item())))
-
-
-def panel_size(table: xr.Dataset) -> tuple[float, float]:
-    first = table.isel(observer=0)
-    width, height = picture(first["seen"].isel(stimulus=int(np.argmax(first["seen"].fillna("").values != "")))).size
-    return (2.7, 2.7 * height / width + 0.5) if width > 2 * height else (1.8, 1.8 * height / width + 0.4)
-
-
-def overlay(ax: Any, one: xr.Dataset, top: float, title: str) -> Any:
-    """One stimulus's map over what the network saw, in grey."""
-    image = picture(one["seen"]).convert("L")
-    extent = (0, image.width, image.height, 0)
-    ax.imshow(image, cmap="gray", vmin=0, vmax=255, extent=extent)
-    heat = one["map"].dropna("map_y", how="all").dropna("map_x", how="all")
-    shown = ax.imshow(heat, cmap="inferno", vmin=0, vmax=top or 1, alpha=0.7, extent=extent, interpolation="bilinear")
-    ax.set_title(title, fontsize=7.5)
-    ax.set_axis_off()
-    return shown

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import fields
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 import jastrow
-from jastrow import JastrowError, Many, PathOrName
+from jastrow import JastrowError, Many, PathOrName, kit
 
 if TYPE_CHECKING:
     import numpy as np
@@ -50,13 +51,11 @@ class LerpDiffusion(jastrow.Stimulus):
     """Width and height. By default the model's own."""
     batch: int = Field(default=8, ge=1)
     """Images at a time. It is halved when memory runs out."""
-    device: str = "auto"
-    """cuda, mps or cpu. `auto` takes the first of these that exists."""
-    threads: int | None = Field(default=None, ge=1, le=1024)
+    device: kit.Device = "auto"
+    threads: kit.Threads | None = None
     """Processor threads; by default the machine's, up to 8, whatever the number of workers. Another number can
     change a pixel by 1."""
-    precision: Literal["fp32", "fp16", "bf16"] = "fp32"
-    """Half precision is faster on a GPU, and changes the pixels."""
+    precision: kit.Precision = "fp32"
     safety_checker: bool = True
     """Run the model's safety checker, if it has one. An image that it flags stops the run."""
 
@@ -114,12 +113,15 @@ class LerpDiffusion(jastrow.Stimulus):
             return f"{self.model} at {revision}"
         files = {path.relative_to(self.model): path for path in sorted(Path(self.model).rglob("*")) if path.is_file()}
         visible = [name for name in files if not any(part.startswith(".") for part in name.parts)]
-        return {name.as_posix(): jastrow.hash_file(files[name]) for name in visible}
+        return {name.as_posix(): kit.hash_file(files[name]) for name in visible}
 
     def render(self, rows: pd.DataFrame) -> np.ndarray:
-        from jastrow_stimuli.sampler import Sampler
+        from jastrow_stimuli.sampler import Sampler, Sampling
 
-        return jastrow.kept(repr((self, self.fingerprint())), lambda: Sampler(self)).draw(rows)
+        options = {option.name: getattr(self, option.name) for option in fields(Sampling)}
+        options["revision"] = self.revision()
+        sampling = Sampling(**options)
+        return kit.kept(repr((sampling, self.fingerprint())), lambda: Sampler(sampling)).draw(rows)
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import numpy as np
@@ -131,7 +133,7 @@ class LerpDiffusion(jastrow.Stimulus):
         for ax, (guidance, cells) in zip(axes, design.groupby("guidance"), strict=True):
             grid = cells.pivot(index="seed", columns="alpha", values="position").loc[seeds]
             ax.imshow(
-                jastrow.sheet(result, grid.to_numpy(), 100), extent=(-0.5, grid.shape[1] - 0.5, len(grid) - 0.5, -0.5)
+                kit.sheet(result, grid.to_numpy(), 100), extent=(-0.5, grid.shape[1] - 0.5, len(grid) - 0.5, -0.5)
             )
             ax.set_xticks(range(grid.shape[1]), [f"{alpha:g}" for alpha in grid.columns])
             ax.set_yticks(range(len(grid)), grid.index)

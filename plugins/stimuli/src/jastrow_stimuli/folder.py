@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field
 
 import jastrow
-from jastrow import FilePath, JastrowError, Many
+from jastrow import FilePath, JastrowError, Many, kit
 
 if TYPE_CHECKING:
     import numpy as np
@@ -52,6 +52,12 @@ class Folder(jastrow.Stimulus):
         super().preflight()
         self._listing()
 
+    def input_files(self) -> list[Path]:
+        """Its table. Its design holds the images' hashes, and the folder may have other files, such as results."""
+        if not Path(self.path).exists():
+            kit.find_files([self.path])
+        return kit.find_files([self.table]) if self.table else []
+
     def fingerprint(self) -> Any:
         """Nothing: each row carries its own file's hash, so a changed file redraws only itself."""
         return []
@@ -73,7 +79,8 @@ class Folder(jastrow.Stimulus):
             found = [
                 self.pattern.search(name.rpartition(".")[0]) or self.pattern.search(name) for name in design["file"]
             ]
-            for name in design["file"][[match is None for match in found]]:
+            if None in found:
+                name = design["file"].iloc[found.index(None)]
                 raise JastrowError(
                     f"{name} does not fit the pattern {self.pattern.pattern}. Mend that, or narrow `glob`."
                 )
@@ -81,7 +88,7 @@ class Folder(jastrow.Stimulus):
                 raise JastrowError("The pattern names no factor. Write a group as (?P<name>...).")
             for factor in self.pattern.groupindex:
                 values = pd.Series([match and (match[factor] or "") for match in found], dtype=object, name=factor)
-                design[factor] = jastrow.typed(values, self.decimal, ids=False)
+                design[factor] = kit.typed(values, self.decimal, ids=False)
         if "stimulus" not in design:
             stems = design["file"].str.replace(r"\.\w+$", "", regex=True)
             design.insert(0, "stimulus", stems.where(~stems.duplicated(keep=False), design["file"]))
@@ -89,18 +96,18 @@ class Folder(jastrow.Stimulus):
 
     def _from_table(self, names: list[str]) -> pd.DataFrame:
         path = Path(str(self.table))
-        table = jastrow.read_delimited(path, [self.file_column], others=True, encoding=self.encoding)
+        table = kit.read_delimited(path, [self.file_column], others=True, encoding=self.encoding)
         if table.empty:
             raise JastrowError(f"{path.name} lists no images. Add a row for each.")
         listed = table.pop(self.file_column)
         table = table.rename(
             columns=lambda name: name.lower() if name.lower() in ("stimulus", "match", "label", "split") else name
         )
-        places = jastrow.match_names(listed, names, f"image in {Path(self.path).name}")
+        places = kit.match_names(listed, names, f"image in {Path(self.path).name}")
         if (places < 0).any():
             raise JastrowError(f"{path.name}, line {listed.index[places < 0][0]}: the file name is empty. Fill it in.")
         for column in set(table) - {"stimulus", "match"}:
-            table[column] = jastrow.typed(table[column], self.decimal)
+            table[column] = kit.typed(table[column], self.decimal)
         return table.assign(file=[names[place] for place in places]).reset_index(drop=True)
 
     def design(self) -> pd.DataFrame:
@@ -109,7 +116,7 @@ class Folder(jastrow.Stimulus):
         design = self._listing()
         paths = [Path(self.path, name) for name in design["file"]]
         width, height = self.size or map(max, zip(*map(size_of, paths), strict=True))
-        return design.assign(_bytes=list(map(jastrow.hash_file, paths)), _width=width, _height=height)
+        return design.assign(_bytes=list(map(kit.hash_file, paths)), _width=width, _height=height)
 
     def render(self, rows: pd.DataFrame) -> np.ndarray:
         import numpy as np
@@ -119,7 +126,7 @@ class Folder(jastrow.Stimulus):
         canvas = (int(rows["_width"].iloc[0]), int(rows["_height"].iloc[0]))
         paths = [Path(self.path, name) for name in rows["file"]]
         for path, planned in zip(paths, rows["_bytes"], strict=True):
-            if jastrow.hash_file(path) != planned:
+            if kit.hash_file(path) != planned:
                 raise JastrowError(f"{path} has changed during this run. Run again.")
         return np.stack([read(path, canvas, self.background, bool(self.size)) for path in paths])
 

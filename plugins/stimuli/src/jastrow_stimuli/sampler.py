@@ -1,7 +1,7 @@
 """The denoising loop. The stock pipeline takes one guidance scale for a whole batch; this takes one an image."""
 
-import os
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import diffusers
 import numpy as np
@@ -9,29 +9,35 @@ import pandas as pd
 import torch
 import transformers
 
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 
-if TYPE_CHECKING:
-    from jastrow_stimuli.diffusion import LerpDiffusion
 
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+@dataclass(frozen=True)
+class Sampling:
+    """The options of `lerp-diffusion` that have these names, and the hub's revision."""
+
+    model: str
+    revision: str | None
+    prompts: tuple[str, str]
+    steps: int
+    size: tuple[int, int] | None
+    batch: int
+    device: str
+    threads: int | None
+    precision: str
+    safety_checker: bool
 
 
 class Sampler:
     """A loaded model with both prompts encoded."""
 
-    def __init__(self, options: "LerpDiffusion") -> None:
-        self.options, self.batch, self.dtype = options, options.batch, DTYPES[options.precision]
-        best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        self.device = torch.device(best if options.device == "auto" else options.device)
-        # By default cuDNN rounds float32 convolutions to 10 bits.
-        torch.backends.cudnn.allow_tf32 = False
+    def __init__(self, options: Sampling) -> None:
+        self.options, self.batch, self.dtype = options, options.batch, kit.torch_dtype(torch, options.precision)
+        self.device = kit.torch_device(torch, options.device)
         self.pipe = self._load()
         self.xl = isinstance(self.pipe, diffusers.StableDiffusionXLPipeline)
-        if (
-            not (self.xl or isinstance(self.pipe, diffusers.StableDiffusionPipeline))
-            or self.pipe.unet.config.time_cond_proj_dim
-        ):
+        is_stable_diffusion = self.xl or isinstance(self.pipe, diffusers.StableDiffusionPipeline)
+        if not is_stable_diffusion or self.pipe.unet.config.time_cond_proj_dim:
             raise JastrowError(
                 f"{options.model} is not a plain Stable Diffusion 1.x, 2.x or XL model. Choose one that is."
             )
@@ -48,7 +54,7 @@ class Sampler:
             library.utils.logging.disable_progress_bar()
         try:
             pipe = diffusers.DiffusionPipeline.from_pretrained(
-                self.options.model, revision=self.options.revision(), dtype=self.dtype
+                self.options.model, revision=self.options.revision, dtype=self.dtype
             )
         except (OSError, ValueError) as error:
             raise JastrowError(
@@ -70,12 +76,8 @@ class Sampler:
         return tuple(self.pipe.encode_prompt(prompt, **settings))
 
     def draw(self, rows: pd.DataFrame) -> np.ndarray:
-        before = torch.get_num_threads()
-        torch.set_num_threads(self.options.threads or min(8, os.cpu_count() or 1))
-        try:
+        with kit.torch_threads(torch, self.options.threads):
             return self._within_memory(rows)
-        finally:
-            torch.set_num_threads(before)
 
     def _within_memory(self, rows: pd.DataFrame) -> np.ndarray:
         done: list[np.ndarray] = []

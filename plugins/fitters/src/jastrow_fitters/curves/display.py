@@ -1,7 +1,7 @@
 """What the report says and shows of fitted curves."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from jastrow_fitters.analysis import condition, listing
 from jastrow_fitters.curves.counts import MEANINGS
 from jastrow_fitters.curves.model import SIGMOIDS
 
-if TYPE_CHECKING:
-    from jastrow_fitters.curves.fitters import CurveAnalysis, CurveFitter
-
 MOST_PANELS = 24
 TEMPERATURE = (
     "A network's slope scales with its softmax temperature or read-out error, so it is no like-for-like measure of "
@@ -22,72 +19,36 @@ TEMPERATURE = (
 )
 
 
-def describe(fitter: "CurveFitter", fits: xr.Dataset) -> Iterator[jastrow.Block]:
+def describe(fits: xr.Dataset, x: str, by: Sequence[str], sigmoid: str, is_pooled: bool) -> Iterator[jastrow.Block]:
     table = fits.drop_dims("point").to_dataframe().reset_index()
     for status, curves in table.groupby("status"):
         who = "" if status == "ok" else f" Observers: {listing(curves['observer'].unique())}."
         yield jastrow.TextBlock(f"`{status}`, {len(curves)} of {len(table)}: the curve {MEANINGS[str(status)]}.{who}")
-    against = table[table["against_group"]].drop_duplicates("observer")
-    yield from warnings(fitter, fits, against["observer"][against["human"]], against["observer"][~against["human"]])
-    yield _figure(fitter, fits)
+    yield _figure(fits, x, by, sigmoid)
     caption = "The fits. `slope` is the change in probability for each unit of x, at the PSE."
     caption += f" {TEMPERATURE}" if table["human"].nunique() > 1 else ""
-    caption += " Pooled intervals ignore differences between people; `groups` takes them in." if fitter.pool else ""
-    first = ["observer", "group", *fitter.by, "status"]
+    caption += " Pooled intervals ignore differences between people; `groups` takes them in." if is_pooled else ""
+    first = ["observer", "group", *by, "status"]
     yield jastrow.TableBlock("fits", table[first + list(table.columns.drop([*first, "human"]))], caption)
 
 
-def warnings(
-    fitter: "CurveAnalysis", result: xr.Dataset, people: Sequence[str], networks: Sequence[str]
-) -> Iterator[jastrow.Block]:
-    """`people` and `networks` are those whose curves run the other way."""
-    facts, texts = jastrow.provenance(result), []
-    if len(people):
-        texts.append(
-            f"The curves of {listing(people, 30)} run against their group's. Check whether their keys were swapped."
-        )
-    if len(networks):
-        texts.append(
-            f"The curves of {listing(networks, 30)} run the other way from the other observers'. "
-            "Check whether `negative` and `positive` were swapped."
-        )
-    if pooled := facts.get("pooled_over"):
-        texts.append(f"Each curve pools trials that differ in {listing(pooled)}. To tell those apart, use `by`.")
-    if images := facts.get("pooled_images"):
-        texts.append(
-            f"A curve pools different images at one level, such as {listing(images)}, and no factor tells them apart. "
-            "If they are conditions or items, make that a factor of the stimuli, as with a named group in `pattern`."
-        )
-    if lost := facts.get("trials_without_a_level"):
-        texts.append(f"{lost} answered trials have no {' or '.join([fitter.x, *fitter.by])}, and were left out.")
-    yield from (jastrow.TextBlock(text, strong=True) for text in texts)
-    if absent := facts.get("observers_left_out"):
-        yield jastrow.TextBlock(f"`where` leaves no trial of {listing(absent)}.")
-    for factor, groups in facts.get("in_every_condition", {}).items():
-        yield jastrow.TextBlock(f"The trials of {listing(groups)} have no {factor}, so they stand in each {factor}.")
-
-
-def _figure(fitter: "CurveFitter", fits: xr.Dataset) -> jastrow.FigureBlock:
-    cells = list(np.ndindex(*(fits.sizes[factor] for factor in fitter.by)))
+def _figure(fits: xr.Dataset, x: str, by: Sequence[str], sigmoid: str) -> jastrow.FigureBlock:
+    cells = list(np.ndindex(*(fits.sizes[factor] for factor in by)))
     size = (4.6, 3.2) if len(cells) == 1 else (2.6, 2.3)
     figure, axes = jastrow.figure(min(len(cells), MOST_PANELS), 3, size, sharex=True, sharey=True)
     for ax, cell in zip(axes, cells, strict=False):
-        panel = fits.isel(dict(zip(fitter.by, cell, strict=True)))
+        panel = fits.isel(dict(zip(by, cell, strict=True)))
         for group in dict.fromkeys(panel["group"].values):
-            _draw(
-                ax, panel.isel(observer=panel["group"].values == group), group, getattr(fitter, "sigmoid", "logistic")
-            )
+            _draw(ax, panel.isel(observer=panel["group"].values == group), group, sigmoid)
         ax.axhline(0.5, c="0.8", lw=0.6, zorder=0)
-        ax.set(
-            ylim=(-0.04, 1.04), title=condition(fitter.by, (panel[f].item() for f in fitter.by)) if fitter.by else ""
-        )
-    figure.supxlabel(fitter.x)
+        ax.set(ylim=(-0.04, 1.04), title=condition(by, (panel[f].item() for f in by)) if by else "")
+    figure.supxlabel(x)
     figure.supylabel("probability of the positive answer")
     jastrow.legend(figure)
     caption = (
         "Data and fitted curves. A band is the curve shifted to the ends of its PSE's interval. For a group, thin "
-        "lines "
-        "are its members (at most 100) and points their mean with its SEM. A curve with no PSE has only dotted data."
+        "lines are its members (at most 100) and points their mean with its SEM. A curve with no PSE has only dotted "
+        "data."
     )
     more = f" These are the first {MOST_PANELS} of {len(cells)} conditions." if len(cells) > MOST_PANELS else ""
     return jastrow.FigureBlock("curves", figure, caption + more)

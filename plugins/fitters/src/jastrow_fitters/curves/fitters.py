@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 import jastrow
-from jastrow import JastrowError, Many, Pairs
-from jastrow_fitters.analysis import Analysis
+from jastrow import JastrowError, Many, Pairs, kit
+from jastrow_fitters.analysis import Analysis, values_of
+from jastrow_fitters.curves import notices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,12 +33,15 @@ class CurveAnalysis(Analysis):
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
+    def factors(self) -> list[str]:
+        return [self.x, *self.by]
+
     def scores_right_answers(self) -> bool:
         """Whether its curve allows for guessing."""
         return False
 
     def curve_trials(self, responses: xr.Dataset) -> pd.DataFrame:
-        trials = self.trials(responses, [self.x, *self.by])
+        trials = self.trials(responses)
         scored = trials.dropna(subset=["correct", "response"]) if "correct" in trials else trials[:0]
         if len(scored) and (scored["correct"] == scored["response"]).all() and not self.scores_right_answers():
             raise JastrowError(
@@ -48,7 +52,7 @@ class CurveAnalysis(Analysis):
 
     def coverage(self, responses: xr.Dataset, tally: Tally) -> dict[str, object]:
         """Facts about the trials that a fit has left out, or has used more than once."""
-        everyone = set(map(str, responses["observer"].to_series().unique()))
+        everyone = set(map(str, set(responses["observer"].values.ravel())))
         return {
             "trials_without_a_level": tally.unplaced,
             "pooled_images": tally.pooled_images(),
@@ -82,9 +86,9 @@ class CurveFitter(CurveAnalysis):
         found = self.estimate(counts)
         if (neutral := self.neutral_level(tally)) is not None:
             found = {"pse": found["pse"], "bias": found["pse"] - neutral} | found
-        for name in set(self.by) & {*found, "group", "human", "point"} - {"width"}:
+        if taken := set(self.by) & {*found, "group", "human", "point"} - {"width"}:
             raise JastrowError(
-                f"`by` cannot take {name!r}, since fits use that name. Each observer's group is kept anyway."
+                f"`by` cannot take {min(taken)!r}, since fits use that name. Each observer's group is kept anyway."
             )
         # A factor called width, as the gratings have, keeps its name.
         found = {"curve_width" if name in self.by else name: values for name, values in found.items()}
@@ -103,21 +107,20 @@ class CurveFitter(CurveAnalysis):
             human=("observer", people["human"].to_numpy(bool)),
             fitted_to=("observer", np.where(people["_is_p"], "p", "choices").astype(object)),
         )
-        direction = fits["slope"].where(fits["status"] != "shallow").fillna(0)
-        direction = direction.copy(data=np.sign(direction.values))
-        usual = direction.groupby("group").sum().sel(group=fits["group"])
-        fits["against_group"] = (direction * usual < 0) | ((usual == 0) & (direction < 0))
-        # A network is its own group, so only people, or else other networks, can show that its classes are swapped.
-        others = direction.where(fits["human"], 0).sum() or direction.sum() + 0.5 * (direction > 0).any()
-        fits["against_group"] |= ~fits["human"] & (direction * others < 0)
+        fits["against_group"] = _against_the_rest(fits)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
         return self.stamp(fits, neutral=neutral, pooled_over=tally.pooled_over(), **self.coverage(responses, tally))
 
+    def notices(self, result: xr.Dataset) -> Iterable[str]:
+        against = result["observer"][result["against_group"].any(self.by)]
+        yield from notices.directions(list(against[against["human"]].values), list(against[~against["human"]].values))
+        yield from notices.coverage(jastrow.provenance(result), self.factors())
+
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.curves.display import describe
 
-        return describe(self, result)
+        return describe(result, self.x, self.by, getattr(self, "sigmoid", "logistic"), self.pool)
 
     def _curves(self, result: xr.Dataset) -> str:
         each = "each group's pooled trials" if self.pool else "each observer"
@@ -128,6 +131,17 @@ class CurveFitter(CurveAnalysis):
             else ""
         )
         return f"along {self.x} for {' and '.join([each, *self.by])}.{p}"
+
+
+def _against_the_rest(fits: xr.Dataset) -> xr.DataArray:
+    """Which curves run the other way from most of their group's. In a tie, rising counts as usual."""
+    slope = fits["slope"].where(fits["status"] != "shallow")
+    direction = (slope > 0).astype(int) - (slope < 0)
+    usual = direction.groupby("group").sum().sel(group=fits["group"])
+    against_group = (direction * usual < 0) | ((usual == 0) & (direction < 0))
+    # A network is its own group, so only people, or else other networks, can show that its classes are swapped.
+    others = direction.where(fits["human"], 0).sum() or direction.sum() + 0.5 * (direction > 0).any()
+    return against_group | (~fits["human"] & (direction * others < 0))
 
 
 class Logistic(CurveFitter):
@@ -174,7 +188,7 @@ class Bayes(CurveFitter):
                 "eta": 0 <= value < 1,
             }
             if name not in allowed:
-                raise jastrow.unknown("parameter", name, allowed)
+                raise kit.unknown("parameter", name, allowed)
             if not allowed[name]:
                 raise ValueError(
                     f"{name} cannot be {value:g}: width is above 0, lapse and guess are below 0.5, and eta is below 1"
@@ -187,9 +201,9 @@ class Bayes(CurveFitter):
         return self.design != "equal-asymptotes"
 
     def estimate(self, counts: Counts) -> Estimates:
-        from jastrow_fitters.curves.posterior import bayes
+        from jastrow_fitters.curves.posterior import Form, bayes
 
-        return bayes(counts, self)
+        return bayes(counts, values_of(self, Form))
 
     def methods(self, result: xr.Dataset) -> str:
         held = "".join(f", {name} fixed at {value:g}" for name, value in self.fixed.items())

@@ -1,7 +1,6 @@
 """The estimates of `bayes`: posterior modes and credible intervals, or for a network the likeliest curve."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import bdtrc
@@ -14,9 +13,6 @@ from jastrow_fitters.curves.grid import integrate
 from jastrow_fitters.curves.mode import climb, modes
 from jastrow_fitters.curves.model import ETA, GUESS, LAPSE, NAMES, PSE, SIGMOIDS, WIDTH, Model
 
-if TYPE_CHECKING:
-    from jastrow_fitters.curves.fitters import Bayes
-
 MOST_LEVELS = 5000
 COLUMNS = "pse pse_low pse_high slope beta width width_low width_high slope_is_bound lapse guess eta deviance".split()
 NETWORK_WEIGHT = 1e6
@@ -25,7 +21,18 @@ NETWORK_SHARPNESS = 50
 """A network's curve may be this many times as narrow as the gap between levels."""
 
 
-def bayes(every: Counts, options: "Bayes") -> Estimates:
+@dataclass(frozen=True)
+class Form:
+    """The options of `bayes` that have these names."""
+
+    design: str = "equal-asymptotes"
+    alternatives: int | None = None
+    sigmoid: str = "logistic"
+    fixed: dict[str, float] = field(default_factory=dict)
+    confidence: float = 0.95
+
+
+def bayes(every: Counts, options: Form) -> Estimates:
     if options.sigmoid == "weibull" and (every.x.min() < 0 or options.fixed.get("pse", 1) <= 0):
         raise JastrowError("A Weibull curve needs levels of 0 or more. Shift the levels, or choose another sigmoid.")
     usable = (every.n > 0) & ((every.x > 0) | (options.sigmoid != "weibull"))
@@ -51,7 +58,7 @@ def _is_located(counts: Counts, found: Estimates, chance: float) -> np.ndarray:
     return np.asarray(above_chance & (found["pse_high"] - found["pse_low"] < counts.span))
 
 
-def posterior(counts: Counts, options: "Bayes", falling: np.ndarray) -> Estimates:
+def posterior(counts: Counts, options: Form, falling: np.ndarray) -> Estimates:
     """The estimates of curves with two levels or more, whatever their shape."""
     if counts.levels.max(initial=0) > MOST_LEVELS:
         raise JastrowError(
@@ -65,7 +72,7 @@ def posterior(counts: Counts, options: "Bayes", falling: np.ndarray) -> Estimate
     return found
 
 
-def _estimates(linear: Counts, options: "Bayes", falling: np.ndarray) -> Estimates:
+def _estimates(linear: Counts, options: Form, falling: np.ndarray) -> Estimates:
     """Of curves that all hold counts, or all probabilities."""
     logarithmic = options.sigmoid == "weibull"
     counts = LogCounts(linear.x, linear.k, linear.n, linear.squares, linear.is_p) if logarithmic else linear
@@ -86,7 +93,7 @@ def _estimates(linear: Counts, options: "Bayes", falling: np.ndarray) -> Estimat
     return found | {"beta": 4 * unit_slope, "slope": unit_slope * (1 - found["lapse"] - found["guess"])}
 
 
-def _model(counts: Counts, options: "Bayes", falling: np.ndarray) -> Model:
+def _model(counts: Counts, options: Form, falling: np.ndarray) -> Model:
     fixed = dict(options.fixed)
     if options.sigmoid == "weibull" and "pse" in fixed:
         fixed["pse"] = np.log(fixed["pse"])

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_fitters.analysis import is_blank, lacks, require_choices
 from jastrow_fitters.curves.counts import Counts
 
 MOST_CELLS = 2 * 10**7
-MEASURES = ("response", "p", "rt", "correct", "reading", "mass", "shown", "excluded", "_value")
+MEASURES = ("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded", "_value")
 NAMES_OF_AN_IMAGE = ("stimulus", "image_hash", "file", "match")
 
 
@@ -25,7 +24,7 @@ class Tally:
             raise JastrowError(
                 "`by` may not repeat a factor, nor name `x` or observer: each observer has its own curves."
             )
-        trials = trials.assign(**{x: jastrow.numbers(trials[x])})
+        trials = trials.assign(**{x: kit.numbers(trials[x])})
         for factor in (factor for factor in by if pd.api.types.is_float_dtype(trials[factor])):
             trials[factor] = trials[factor].map({value: float(f"{value:.12g}") for value in trials[factor].unique()})
         if np.isinf(trials[x]).any():
@@ -37,7 +36,7 @@ class Tally:
         is_p = some_p & ~some_lack
         trials = trials.assign(_value=trials["response"].mask(is_p, trials.get("p")), _is_p=is_p)
         # Repeats of a network on one image carry no more information than one.
-        identity = [name for name in trials if name not in ("response", "rt")]
+        identity = [name for name in trials if name in by or name not in ("response", "answer", "rt")]
         trials = pd.concat([trials[~is_p], trials[is_p].drop_duplicates(identity)])
         self.members = set(trials["observer"].unique())
         self.repeated: dict[str, list[str]] = {}

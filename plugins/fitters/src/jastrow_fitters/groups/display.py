@@ -1,7 +1,7 @@
 """What the report says of group means, and of how they were found."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,9 @@ import xarray as xr
 
 import jastrow
 from jastrow_fitters.analysis import listing
-from jastrow_fitters.curves.display import TEMPERATURE, warnings
+from jastrow_fitters.curves.display import TEMPERATURE
 from jastrow_fitters.groups.figures import figures
 from jastrow_fitters.groups.findings import Wording
-
-if TYPE_CHECKING:
-    from jastrow_fitters.groups.fitter import Groups
 
 TESTS = {
     "mean": "Group means. `sem` is across people alone; `se` and the interval take in items too, where there are any. "
@@ -29,27 +26,32 @@ TESTS = {
 }
 
 
-def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
+@dataclass(frozen=True)
+class Question:
+    """The options of `groups` that have these names."""
+
+    x: str
+    by: tuple[str, ...]
+    confidence: float
+    lapse: float | None
+    alternatives: int | None
+    equivalence: float | None
+
+
+def describe(asked: Question, result: xr.Dataset) -> Iterator[jastrow.Block]:
     facts, table = jastrow.provenance(result), result.to_dataframe()
     means = table[table["test"] == "mean"]
-    yield from _findings(fitter, table, facts["neutral"])
-    yield from warnings(fitter, result, facts["against_group"], facts.get("against_people", []))
-    if guessing := facts.get("guessing"):
-        weight = "They count like everybody else" if fitter.lapse == 0 else "They carry next to no weight"
-        yield jastrow.TextBlock(f"The answers of {listing(guessing, 30)} do not follow {fitter.x}. {weight}.", True)
-    if unseen := facts.get("items_unseen_by_people"):
-        yield jastrow.TextBlock(f"No person answered {unseen} of the networks' items, so those were left out.")
-    if others := facts.get("with_other_items"):
-        yield jastrow.TextBlock(
-            f"The items of {listing(others)} are not all those of {table['group'].iloc[0]}. "
-            "Their differences therefore include differences between items, which the intervals allow for."
-        )
+    is_threshold = asked.alternatives is not None
+    wording = Wording(
+        table, asked.x, list(asked.by), facts["neutral"], asked.confidence, asked.equivalence, is_threshold
+    )
+    yield from _findings(wording, table, asked.confidence)
     for note in filter(None, means["note"].unique()):
         groups = listing(means["group"][means["note"] == note].unique())
-        which = ", in some or all conditions" if fitter.by else ""
+        which = ", in some or all conditions" if asked.by else ""
         yield jastrow.TextBlock(f"{note[0].upper()}{note[1:]}. This holds for {groups}{which}.")
     if means["estimate"].notna().any():
-        yield from figures(means, fitter.x, ", ".join(fitter.by), f"{100 * fitter.confidence:g}% intervals")
+        yield from figures(means, asked.x, ", ".join(asked.by), f"{100 * asked.confidence:g}% intervals")
     for test, caption in TESTS.items():
         rows = table[(table["test"] == test) & (table["estimate"].notna() | table["p"].notna() | (test == "mean"))]
         rows = rows.drop(columns=["test", "human"]).replace("", np.nan).dropna(axis=1, how="all")
@@ -57,9 +59,7 @@ def describe(fitter: "Groups", result: xr.Dataset) -> Iterator[jastrow.Block]:
             yield jastrow.TableBlock(test, rows, caption)
 
 
-def _findings(fitter: "Groups", table: pd.DataFrame, neutral: float | None) -> Iterator[jastrow.Block]:
-    is_threshold = fitter.alternatives is not None
-    wording = Wording(table, fitter.x, list(fitter.by), neutral, fitter.confidence, fitter.equivalence, is_threshold)
+def _findings(wording: Wording, table: pd.DataFrame, confidence: float) -> Iterator[jastrow.Block]:
     for measure in table["measure"].unique():
         clear, unclear = wording.paragraphs(measure)
         means = wording.means(measure)
@@ -74,25 +74,25 @@ def _findings(fitter: "Groups", table: pd.DataFrame, neutral: float | None) -> I
     if table["p_holm"].notna().any():
         yield jastrow.TextBlock(
             f"An effect is called clear where p, after Holm's correction within its kind of test, is below "
-            f"{1 - fitter.confidence:.3g}. Intervals are not corrected. An unclear effect may still be there."
+            f"{1 - confidence:.3g}. Intervals are not corrected. An unclear effect may still be there."
         )
 
 
-def methods(fitter: "Groups", result: xr.Dataset) -> str:
+def methods(asked: Question, result: xr.Dataset) -> str:
     facts, table = jastrow.provenance(result), result.to_dataframe()
     groups, networks = set(table["group"]), set(facts.get("fitted_to_p", []))
     people = set(table["group"][table["human"]])
-    cell = f"each group and {listing(fitter.by)}" if fitter.by else "each group"
-    chance = f" from a chance level of 1/{fitter.alternatives}" if fitter.alternatives else ""
+    cell = f"each group and {listing(asked.by)}" if asked.by else "each group"
+    chance = f" from a chance level of 1/{asked.alternatives}" if asked.alternatives else ""
     sentences = []
     if groups - networks:
         sentences.append(
-            f"For {cell}, we fitted logistic curves along {fitter.x}{chance} to all trials at once, by maximising the "
+            f"For {cell}, we fitted logistic curves along {asked.x}{chance} to all trials at once, by maximising the "
             "weakly penalised marginal likelihood of a hierarchical model."
         )
-        varied = "PSE, slope and lapse rate" if fitter.lapse is None else "PSE and slope"
-        held = "" if fitter.lapse is None else f", with the lapse rate held at {fitter.lapse:g}"
-        strays = "" if fitter.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
+        varied = "PSE, slope and lapse rate" if asked.lapse is None else "PSE and slope"
+        held = "" if asked.lapse is None else f", with the lapse rate held at {asked.lapse:g}"
+        strays = "" if asked.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
         sentences += [f"People varied in {varied}{held}{strays}."] if people else []
         if groups - networks - people:
             sentences.append("Networks without probabilities entered with their choices.")
@@ -114,6 +114,6 @@ def methods(fitter: "Groups", result: xr.Dataset) -> str:
         )
     if table["p_holm"].notna().any():
         sentences.append("We corrected p values by Holm's method within each kind of test and measure.")
-    if fitter.equivalence:
-        sentences.append(f"Equivalence was judged by two uncorrected one-sided tests against {fitter.equivalence:g}.")
+    if asked.equivalence:
+        sentences.append(f"Equivalence was judged by two uncorrected one-sided tests against {asked.equivalence:g}.")
     return " ".join(sentences)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field
 
 import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
+from jastrow_fitters.analysis import listing, values_of
+from jastrow_fitters.curves import notices
 from jastrow_fitters.curves.fitters import CurveAnalysis
 
 if TYPE_CHECKING:
@@ -42,6 +44,9 @@ class Groups(CurveAnalysis):
     curves: Literal["logistic", "bayes"] | None = None
     """Has no effect, since one model takes all trials at once. Study files may still set it."""
 
+    def factors_needed(self) -> list[str]:
+        return [*super().factors_needed(), *([self.item] if self.item and self.item != "none" else [])]
+
     def scores_right_answers(self) -> bool:
         return self.alternatives is not None
 
@@ -51,7 +56,7 @@ class Groups(CurveAnalysis):
         if item in (None, "none"):
             return None
         if item not in trials:
-            raise jastrow.unknown("factor", item, trials.columns)
+            raise kit.unknown("factor", item, trials.columns)
         return item
 
     def _check(self, tally: Tally, item: str | None) -> None:
@@ -133,15 +138,30 @@ class Groups(CurveAnalysis):
         table = Table(study, factors, statuses, neutral, tails(self.confidence), self.equivalence)
         return self.stamp(jastrow.table(table.frame()), neutral=neutral, **facts)
 
-    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
-        from jastrow_fitters.groups.display import describe
+    def notices(self, result: xr.Dataset) -> Iterable[str]:
+        facts = jastrow.provenance(result)
+        yield from notices.directions(facts["against_group"], facts["against_people"])
+        yield from notices.coverage(facts, self.factors())
+        if guessing := facts["guessing"]:
+            weight = "They count like everybody else" if self.lapse == 0 else "They carry next to no weight"
+            yield f"The answers of {listing(guessing, 30)} do not follow {self.x}. {weight}."
+        if unseen := facts["items_unseen_by_people"]:
+            yield f"No person answered {unseen} of the networks' items, so those were left out."
+        if others := facts["with_other_items"]:
+            yield (
+                f"The items of {listing(others)} are not all those of {result['group'].values[0]}. "
+                "Their differences therefore include differences between items, which the intervals allow for."
+            )
 
-        return describe(self, result)
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        from jastrow_fitters.groups.display import Question, describe
+
+        return describe(values_of(self, Question), result)
 
     def methods(self, result: xr.Dataset) -> str:
-        from jastrow_fitters.groups.display import methods
+        from jastrow_fitters.groups.display import Question, methods
 
-        return methods(self, result)
+        return methods(values_of(self, Question), result)
 
 
 def _unseen_by_people(trials: pd.DataFrame, item: str | None) -> pd.Series:

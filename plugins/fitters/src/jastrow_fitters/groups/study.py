@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri
 
-import jastrow
+from jastrow import kit
 from jastrow_fitters.curves.tally import Tally
 from jastrow_fitters.groups import network, people
 from jastrow_fitters.groups.cell import Cell, CellFit, Estimate, Units
@@ -74,7 +74,7 @@ class Study:
         for group, own in zip(self.groups, cells, strict=True):
             group.trend = _vote([_trend(cell, group.gives_p) for cell in own])
         usual = self._usual_trend()
-        for group, own in jastrow.progress(list(zip(self.groups, cells, strict=True)), "groups"):
+        for group, own in kit.progress(list(zip(self.groups, cells, strict=True)), "groups"):
             fits = []
             for cell in own:
                 result, fit = self._fit_cell(cell, group, usual, lapse, tails)

@@ -1,7 +1,6 @@
 """What the report says and shows of power."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import xarray as xr
@@ -9,9 +8,6 @@ from matplotlib.ticker import NullLocator
 
 import jastrow
 from jastrow_fitters.analysis import listing
-
-if TYPE_CHECKING:
-    from jastrow_fitters.power.fitter import Power
 
 ENOUGH = 0.8
 MARKERS = "os^Dv<>P"
@@ -22,11 +18,11 @@ EFFECTS = {
 }
 
 
-def describe(fitter: "Power", result: xr.Dataset) -> Iterator[jastrow.Block]:
+def describe(test: str, result: xr.Dataset) -> Iterator[jastrow.Block]:
     table = result.to_dataframe()
     panels = [designs for _, designs in table.groupby(["effect", "shared"], sort=False)]
-    yield from (jastrow.TextBlock(_verdict(fitter, designs), strong=True) for designs in panels)
-    yield jastrow.TextBlock(_assumptions(fitter, result))
+    yield from (jastrow.TextBlock(_verdict(test, designs), strong=True) for designs in panels)
+    yield jastrow.TextBlock(_assumptions(test, result))
 
     figure, axes = jastrow.figure(len(panels), 2, (3.1, 2.5), sharex=True, sharey=True)
     styles = {items: i for i, items in enumerate(table["items"].unique())}
@@ -35,14 +31,14 @@ def describe(fitter: "Power", result: xr.Dataset) -> Iterator[jastrow.Block]:
             style = {"c": f"C{styles[items]}", "marker": MARKERS[styles[items] % len(MARKERS)], "clip_on": False}
             ax.plot(own["people"], own["power"], label=_items(own.iloc[0]), **style)
         ax.axhline(ENOUGH, c="0.5", lw=0.7, ls="--", zorder=0)
-        title = f"effect {designs['effect'].iloc[0]:g}{_sharing(fitter, designs)}"
+        title = f"effect {designs['effect'].iloc[0]:g}{_sharing(test, designs)}"
         ax.set(xscale="log", ylim=(0, 1), title=title)
         ax.set_xticks(table["people"].unique(), table["people"].unique())
         ax.xaxis.set_minor_locator(NullLocator())
-    figure.supxlabel("people in each group" if fitter.test == "difference" else "people")
+    figure.supxlabel("people in each group" if test == "difference" else "people")
     figure.supylabel("chance of finding the effect")
     jastrow.legend(figure)
-    caption = f"The chance that `groups` finds {EFFECTS[fitter.test]}. The dashed line marks {ENOUGH:.0%}."
+    caption = f"The chance that `groups` finds {EFFECTS[test]}. The dashed line marks {ENOUGH:.0%}."
     yield jastrow.FigureBlock("power", figure, caption)
     yield jastrow.TableBlock(
         "power",
@@ -55,30 +51,30 @@ def _items(design: pd.Series) -> str:
     return "1 item" if design["items"] == 1 else f"{design['items']} items"
 
 
-def _sharing(fitter: "Power", designs: pd.DataFrame) -> str:
-    if fitter.test == "mean" or designs["items"].max() == 1:
+def _sharing(test: str, designs: pd.DataFrame) -> str:
+    if test == "mean" or designs["items"].max() == 1:
         return ""
     return ", shared items" if designs["shared"].all() else ", separate items"
 
 
-def _verdict(fitter: "Power", designs: pd.DataFrame) -> str:
+def _verdict(test: str, designs: pd.DataFrame) -> str:
     enough = designs[designs["power"] >= ENOUGH]
     best = designs.loc[(enough["people"] * enough["items"]).idxmin() if len(enough) else designs["power"].idxmax()]
-    each = " in each group" if fitter.test == "difference" else ""
+    each = " in each group" if test == "difference" else ""
     design = f"{best['people']} people{each} and {_items(best)}, with {best['power']:.0%}"
-    start = f"To find {EFFECTS[fitter.test]} (effect {best['effect']:g}{_sharing(fitter, designs)})"
+    start = f"To find {EFFECTS[test]} (effect {best['effect']:g}{_sharing(test, designs)})"
     if len(enough):
         return f"{start}, the design that reaches {ENOUGH:.0%} power in the fewest trials has {design}."
     return f"{start}, none of these designs reaches {ENOUGH:.0%} power; the best has {design}."
 
 
-def _assumptions(fitter: "Power", result: xr.Dataset) -> str:
+def _assumptions(test: str, result: xr.Dataset) -> str:
     facts = jastrow.provenance(result)
     has_items = bool((result["items"] > 1).any())
     unused = {
-        "effect_sd": fitter.test != "paired",
+        "effect_sd": test != "paired",
         "item_sd": not has_items,
-        "item_effect_sd": not has_items or fitter.test == "mean",
+        "item_effect_sd": not has_items or test == "mean",
     }
     values = {name: f"{name} {value:.3g}" for name, value in facts["assumed"].items() if not unused.get(name)}
     piloted = [text for name, text in values.items() if name in facts["from_pilot"]]
@@ -92,9 +88,9 @@ def _assumptions(fitter: "Power", result: xr.Dataset) -> str:
     return " ".join(sentences)
 
 
-def methods(fitter: "Power", result: xr.Dataset) -> str:
+def methods(test: str, confidence: float, result: xr.Dataset) -> str:
     return (
-        f"We estimated the power to find {EFFECTS[fitter.test]}, in a two-sided test at {1 - fitter.confidence:.3g} "
+        f"We estimated the power to find {EFFECTS[test]}, in a two-sided test at {1 - confidence:.3g} "
         "over people and items, from hierarchical fits to simulated studies. "
-        f"{_assumptions(fitter, result)}"
+        f"{_assumptions(test, result)}"
     )

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 import jastrow
 from jastrow import JastrowError, Many
-from jastrow_fitters.analysis import Analysis
+from jastrow_fitters.analysis import Analysis, values_of
 from jastrow_fitters.groups.fitter import MOST_ITEMS, MOST_PEOPLE, Groups
 
 if TYPE_CHECKING:
@@ -86,6 +86,12 @@ class Power(Analysis):
             raise ValueError(f"`people` times `items` is over the limit of {MOST_DESIGNS} designs; try fewer")
         return self
 
+    def factors_needed(self) -> list[str]:
+        return list(self._pilot().factors_needed()) if self.x else []
+
+    def _pilot(self) -> Groups:
+        return Groups(**{name: getattr(self, name) for name in ("x", "by", "item", "where", "alternatives")})
+
     def _setting(self, responses: xr.Dataset | None) -> tuple[Setting, list[str]]:
         """The population and trials to simulate, and the names of the values that the pilot gave."""
         import numpy as np
@@ -97,8 +103,7 @@ class Power(Analysis):
         if self.x is not None:
             if responses is None:
                 raise JastrowError("`x` names a pilot's factor, but there are no trials. Give them, or drop `x`.")
-            options = {name: getattr(self, name) for name in ("x", "by", "item", "where", "alternatives")}
-            piloted, schedule = measure(Groups(**options), responses, self.test == "paired")
+            piloted, schedule = measure(self._pilot(), responses, self.test == "paired")
         if self.levels or self.repeats:
             repeats = self.repeats or round(len(schedule) / len(np.unique(schedule)))
             schedule = np.repeat(np.unique(self.levels or schedule), repeats)
@@ -111,13 +116,13 @@ class Power(Analysis):
         return setting, [name for name in piloted if name not in stated]
 
     def fit(self, responses: xr.Dataset | None = None) -> xr.Dataset:
-        from jastrow_fitters.power.planning import table
+        from jastrow_fitters.power.planning import Wanted, table
 
         setting, piloted = self._setting(responses)
         items = self.items or ((5, 10, 20) if self.item_sd is not None or "item_sd" in piloted else (1,))
         assumed = {name: float(getattr(setting, name)) for name in POPULATION}
         return self.stamp(
-            jastrow.table(table(self, setting, sorted(set(items)))),
+            jastrow.table(table(values_of(self, Wanted), setting, sorted(set(items)))),
             assumed=assumed,
             from_pilot=piloted,
             trials_per_item=len(setting.schedule),
@@ -127,9 +132,9 @@ class Power(Analysis):
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.power.display import describe
 
-        return describe(self, result)
+        return describe(self.test, result)
 
     def methods(self, result: xr.Dataset) -> str:
         from jastrow_fitters.power.display import methods
 
-        return methods(self, result)
+        return methods(self.test, self.confidence, result)

@@ -6,20 +6,15 @@ would get. And the part of an error that is known to be normal is integrated ove
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri, ndtr, stdtrit
 
-import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_fitters.groups import people as engine
 from jastrow_fitters.groups.inference import Contrasts, crossed_dof, tails
 from jastrow_fitters.power.setting import Sample, Setting
-
-if TYPE_CHECKING:
-    from jastrow_fitters.power.fitter import Power
 
 BATCH, CANDIDATES = 16, 10
 """Studies are fitted in batches, each study picked from that many."""
@@ -168,7 +163,18 @@ class Simulation:
         return frame.assign(**sizes, power=np.mean(self.chances, (0, 2)), se=self.errors())
 
 
-def table(options: "Power", setting: Setting, item_counts: list[int]) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Wanted:
+    """The options of `power` that have these names."""
+
+    test: str
+    effect: tuple[float, ...]
+    people: tuple[int, ...]
+    shared: bool | None
+    confidence: float
+
+
+def table(options: Wanted, setting: Setting, item_counts: list[int]) -> pd.DataFrame:
     if not setting.schedule.min() <= setting.pse <= setting.schedule.max():
         raise JastrowError(f"The PSE of {setting.pse:g} lies outside the levels. State `levels` that span it.")
     ways = [True, False] if options.shared is None else [options.shared]
@@ -176,7 +182,7 @@ def table(options: "Power", setting: Setting, item_counts: list[int]) -> pd.Data
         Simulation(Design(setting, options.test, people, items, options.confidence), options.effect, ways)
         for items, people in product(item_counts, sorted(set(options.people)))
     ]
-    for turn in jastrow.progress(range(max(MOST_BATCHES, len(simulations))), "simulating"):
+    for turn in kit.progress(range(max(MOST_BATCHES, len(simulations))), "simulating"):
         if turn < len(simulations):
             simulations[turn].add_batch()
             continue

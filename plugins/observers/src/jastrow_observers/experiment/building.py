@@ -10,16 +10,13 @@ import tempfile
 import uuid
 import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PIL import Image
 
-import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_observers.experiment import database
-
-if TYPE_CHECKING:
-    from jastrow_observers.experiment.options import Experiment
+from jastrow_observers.experiment.options import Settings
 
 PAGE = Path(__file__).with_name("page")
 MOST_IMAGES = 5000
@@ -56,14 +53,14 @@ INSTRUCTIONS = {
 }
 
 
-def build(experiment: "Experiment", folder: Path) -> None:
+def build(experiment: Settings, folder: Path) -> None:
     unused = (folder / database.FILE).exists() and not database.count(folder / database.FILE)
     if any(folder.glob("*")) and not unused:
         raise JastrowError(f"{folder} holds collected trials or other files. Build into a new folder.")
     if experiment.stimuli.sizes["stimulus"] > MOST_IMAGES:
         raise JastrowError(f"A browser loads all images first, so the limit is {MOST_IMAGES:,}. Show fewer.")
-    for name in experiment.texts.keys() - TEXTS.keys():
-        raise jastrow.unknown("text", name, TEXTS)
+    if strays := experiment.texts.keys() - TEXTS.keys():
+        raise kit.unknown("text", min(strays), TEXTS)
     images = database.catalogue(experiment.stimuli)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".jastrow-", dir=folder.parent) as temporary:
@@ -71,10 +68,8 @@ def build(experiment: "Experiment", folder: Path) -> None:
         (public / "images").mkdir(parents=True)
         _install_jspsych(Path(temporary), public)
         # In the order of their names, so that not even their dates follow the design.
-        for name, position in jastrow.progress(sorted(zip(images, range(len(images)), strict=True)), "images"):
-            Image.fromarray(jastrow.read_images(experiment.stimuli, [position])[0]).save(
-                public / "images" / f"{name}.png"
-            )
+        for name, position in kit.progress(sorted(zip(images, range(len(images)), strict=True)), "images"):
+            Image.fromarray(kit.read_images(experiment.stimuli, [position])[0]).save(public / "images" / f"{name}.png")
         for name in ("store.js", "screens.js", "task.js", "style.css"):
             shutil.copyfile(PAGE / name, public / name)
         settings = _settings(experiment, sorted(images))
@@ -108,7 +103,7 @@ def _install_jspsych(scratch: Path, public: Path) -> None:
     (public / "jspsych.js").write_text(re.sub(r"//# sourceMappingURL=.*", "", script), "utf-8")
 
 
-def _settings(experiment: "Experiment", images: list[str]) -> dict[str, Any]:
+def _settings(experiment: Settings, images: list[str]) -> dict[str, Any]:
     choice, (height, width) = experiment.task == "choice", experiment.stimuli["image"].shape[1:3]
     practice = (0 if choice else 30) if experiment.practice is None else experiment.practice
     span = experiment.degrees and 20 * experiment.distance * math.tan(math.radians(experiment.degrees / 2))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,7 +31,7 @@ CREATE TABLE records (
 
 def catalogue(stimuli: xr.Dataset) -> dict[str, dict[str, Any]]:
     """Each image's id, hash and factors, under a name that reveals none of them."""
-    design = jastrow.factors(stimuli).assign(image_hash=jastrow.image_hashes(stimuli)).reset_index()
+    design = jastrow.factors(stimuli).assign(image_hash=kit.image_hashes(stimuli)).reset_index()
     rows = design.to_dict("records")
     return {hashlib.sha256(f"{row['image_hash']} {row['stimulus']}".encode()).hexdigest()[:20]: row for row in rows}
 
@@ -46,11 +46,11 @@ def create(path: Path, images: dict[str, dict[str, Any]]) -> None:
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction, on the disk by the time it ends. The default journal keeps all data in the one file."""
+    # A plain path would create a missing file, and SQLite refuses the URI that a mapped network drive resolves to.
+    if not path.is_file():
+        raise JastrowError(f"There is no file {path}. Check the path, or restore the file.")
     try:
-        with (
-            closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", timeout=30, uri=True)) as connection,
-            connection,
-        ):
+        with closing(sqlite3.connect(path, timeout=30)) as connection, connection:
             if connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
                 raise JastrowError(
                     f"{path} is not from this version's `jastrow experiment`. Upgrade, or give another file."

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,10 +15,8 @@ CONSENT = (
 )
 
 
-class Experiment(jastrow.Component):
-    """Build a browser experiment: a folder for `jastrow experiment serve`, with a JATOS archive in it."""
-
-    name: ClassVar[str] = "experiment"
+class Settings(jastrow.Component):
+    """The options of `experiment build`."""
 
     stimuli: Input[Stimuli]
     """The images to show."""
@@ -95,8 +92,3 @@ class Experiment(jastrow.Component):
         if self.catch_trials and self.catch_errors >= self.catch_trials:
             raise ValueError("`catch_errors` must be below `catch_trials`, or nobody could fail")
         return self
-
-    def build(self, folder: Path | str) -> None:
-        from jastrow_observers.experiment.building import build
-
-        build(self, Path(folder))

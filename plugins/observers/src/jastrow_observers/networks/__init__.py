@@ -1,1 +1,1 @@
-"""Neural networks as observers."""
+"""What all network observers share, and those that are used as they were trained."""

@@ -3,21 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
 import jastrow
 from jastrow import JastrowError, Labels
-from jastrow_observers.networks.observer import ModelObserver
+from jastrow_observers.networks.by_name import ModelObserver
+from jastrow_observers.networks.observer import Columns, Pass
 
 if TYPE_CHECKING:
-    import numpy as np
     import xarray as xr
     from torch import Tensor
 
-    from jastrow_observers.networks.wrapper import TorchNetwork
+    from jastrow_observers.runtime.backbone import Backbone
+    from jastrow_observers.runtime.network import TorchNetwork
+
+
+def _logits(ending: str, output: Tensor) -> Tensor:
+    """`ending` is the model's last operation. One that ends in a softmax or a sigmoid must not get a second."""
+    import torch
+
+    output = output.reshape(len(output), -1)
+    if output.shape[1] == 1:
+        logit = output.logit(1e-7) if ending == "Sigmoid" else output
+        return torch.cat([-logit / 2, logit / 2], 1)
+    return output.clamp(min=1e-30).log() if ending in ("Softmax", "Sigmoid") else output
+
+
+def _listed(classes: list[int]) -> str:
+    is_range = len(classes) > 2 and classes == list(range(classes[0], classes[-1] + 1))
+    return f"{classes[0]}-{classes[-1]}" if is_range else ", ".join(map(str, classes))
 
 
 class Classifier(ModelObserver):
@@ -52,71 +70,71 @@ class Classifier(ModelObserver):
         super().preflight()
         self.categories()
 
-    def accept(self, name: str, network: TorchNetwork, outputs: int) -> None:
+    def accept(self, name: str, backbone: Backbone, outputs: int) -> None:
         largest = max(max(category) for category in self.categories())
         if largest >= max(outputs, 2):
             raise JastrowError(f"{name} has {outputs} outputs, so no class {largest}. Classes count from 0.")
         if outputs > 2 and not {"negative", "positive"} <= self.model_fields_set:
             raise JastrowError(f"{name} has {outputs} outputs. Say which are `negative` and which `positive`.")
 
-    def _networks(self) -> Iterator[tuple[str, TorchNetwork, TorchNetwork]]:
-        """Each observer's name, its network with all classes' logits, and with the two categories' scores."""
-        import torch
-
-        categories = self.categories()
-
-        def logits(output: Tensor) -> Tensor:
-            output = output.reshape(len(output), -1)
-            return torch.cat([-output / 2, output / 2], 1) if output.shape[1] == 1 else output
-
-        def log_probabilities(output: Tensor) -> Tensor:
-            return logits(output).clamp(min=1e-30).log()
-
+    def _backbones(self) -> Iterator[tuple[str, Backbone, Callable[[Tensor], Tensor]]]:
+        """Each observer's name and backbone, and what turns its output into all classes' logits."""
         for name, model in self.models():
             built = self.build(model, self.seed)
-            network = self.wrap(built)
-            sample = network.anatomy.expected
+            backbone = self.backbone(built)
+            sample = backbone.anatomy.expected
             if not built.classifies or sample[0].squeeze().ndim > 1:
                 raise JastrowError(f"{name} has no classifier head. Use `readout` to train one on it.")
-            self.accept(name, network, sample.numel())
-            # A user's model that ends in a softmax or a sigmoid would otherwise get a second one.
-            ending = network.anatomy.last_operation() if self.source(model).library in ("module", "file", "own") else ""
-            if ending == "Sigmoid" and sample.numel() == 1:
-                every = network.but(head=lambda output: logits(output.logit(1e-7)))
-            else:
-                every = network.but(head=log_probabilities if ending in ("Softmax", "Sigmoid") else logits)
-            yield (
-                name,
-                every,
-                network.but(head=lambda output, every=every: self._merged(every.head(output), categories)),
-            )
+            self.accept(name, backbone, sample.numel())
+            ending = backbone.anatomy.last_operation() if self.source(model).is_users else ""
+            yield name, backbone, partial(_logits, ending)
 
-    def _merged(self, logits: Tensor, categories: tuple[list[int], list[int]]) -> Tensor:
+    def _merged(self, categories: tuple[list[int], list[int]], logits: Tensor) -> Tensor:
         import torch
 
         sizes = [math.log(len(category)) if self.merge == "mean" else 0 for category in categories]
         return torch.stack([logits[:, c].logsumexp(1) - size for c, size in zip(categories, sizes, strict=True)], 1)
 
     def networks(self) -> dict[str, TorchNetwork]:
-        return {name: network for name, _, network in self._networks()}
+        from jastrow_observers.runtime.backbone import Head
+        from jastrow_observers.runtime.network import TorchNetwork
 
-    def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
-        import torch
+        categories = self.categories()
 
-        frames, used, categories = [], {}, self.categories()
-        for name, network, _ in self._networks():
+        def scores(logits: Callable[[Tensor], Tensor], output: Tensor) -> Tensor:
+            return self._merged(categories, logits(output))
 
-            def answer(framed: np.ndarray, network: TorchNetwork = network) -> dict[str, np.ndarray]:
-                logits: torch.Tensor = network.scores(framed)
-                return {
-                    "p": self._merged(logits, categories).softmax(1)[:, 1].numpy(),
-                    "mass": logits.softmax(1)[:, categories[0] + categories[1]].sum(1).numpy(),
-                }
+        return {
+            name: TorchNetwork(backbone, head=Head(partial(scores, logits)))
+            for name, backbone, logits in self._backbones()
+        }
 
-            values = jastrow.map_batches(stimuli, answer, name, size=self.batch, prepare=network.prepare)
-            frames.append(self.trials(name, stimuli, {**values, "parameters": network.parameters()}))
-            used[name] = network
-        return self.finish(frames, used, stimuli)
+    def passes(self, stimuli: xr.Dataset) -> Iterator[Pass]:
+        import numpy as np
+
+        from jastrow_observers.runtime.backbone import Head
+
+        categories = self.categories()
+
+        def look(backbone: Backbone, head: Head, parameters: int, framed: np.ndarray) -> Columns:
+            logits = backbone.scores(framed, head)
+            return {
+                "p": self._merged(categories, logits).softmax(1)[:, 1].numpy(),
+                "mass": logits.softmax(1)[:, categories[0] + categories[1]].sum(1).numpy(),
+                "parameters": np.full(len(framed), parameters),
+            }
+
+        for name, backbone, logits in self._backbones():
+            yield Pass(
+                name, partial(look, backbone, Head(logits), backbone.parameters()), backbone, words=self._words()
+            )
+
+    def _words(self) -> tuple[str, str] | None:
+        """The categories have words where each was given as one class's name."""
+        match self.negative, self.positive:
+            case [str(negative)], [str(positive)]:
+                return negative, positive
+        return None
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         by = jastrow.trials(result).groupby("observer", sort=False)
@@ -133,10 +151,7 @@ class Classifier(ModelObserver):
         yield jastrow.TableBlock("mass", table.reset_index(), caption)
 
     def methods(self, result: xr.Dataset) -> str:
-        negative, positive = (
-            f"{c[0]}-{c[-1]}" if len(c) > 2 and c == list(range(c[0], c[-1] + 1)) else ", ".join(map(str, c))
-            for c in self.categories()
-        )
+        negative, positive = map(_listed, self.categories())
         return (
             f"{self.introduce(result)} The probability of the positive answer was the {self.merge} softmax probability "
             f"of classes {positive}, over that plus the {self.merge} of classes {negative}. {self.answering()}"
@@ -154,12 +169,12 @@ class ImageNet(Classifier):
     """The classes that mean response 1."""
 
     def classes(self, labels: tuple[int | str, ...]) -> list[int]:
-        from jastrow_observers.networks.categories import indices
+        from jastrow_observers.models.categories import indices
 
         return indices(labels)
 
-    def accept(self, name: str, network: TorchNetwork, outputs: int) -> None:
-        first = getattr(getattr(network.module, "config", None), "id2label", {}).get(0, "tench")
+    def accept(self, name: str, backbone: Backbone, outputs: int) -> None:
+        first = getattr(getattr(backbone.module, "config", None), "id2label", {}).get(0, "tench")
         if outputs != 1000 or not first.startswith(("tench", "n01440764", "LABEL_0")):
             raise JastrowError(
                 f"The head of {name} is not ImageNet-1k's: it has {outputs} outputs, in its own order. "

@@ -11,8 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 
 
 def read(
@@ -28,7 +27,7 @@ def read(
         return _records(_matlab(path), columns, path.name, decimal)
     if is_json(path):
         return _records(json_values(path, encoding), columns, path.name, decimal)
-    return jastrow.read_delimited(path, columns, encoding=encoding)
+    return kit.read_delimited(path, columns, encoding=encoding)
 
 
 def is_json(path: Path) -> bool:
@@ -54,9 +53,7 @@ def _workbook(path: Path, columns: Sequence[str], sheets: Sequence[str], decimal
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise JastrowError(f"{path.name} is damaged or is not a workbook ({error}). Save it again as xlsx.") from None
     headers = {
-        name: jastrow.find_header(sheet[:100].to_numpy().tolist(), columns)
-        for name, sheet in book.items()
-        if len(sheet)
+        name: kit.find_header(sheet[:100].to_numpy().tolist(), columns) for name, sheet in book.items() if len(sheet)
     }
     best = [name for name in headers if headers[name][1] == max(score for _, score in headers.values())]
     if not best:
@@ -67,9 +64,9 @@ def _workbook(path: Path, columns: Sequence[str], sheets: Sequence[str], decimal
     for wanted in sheets or best[:1]:
         name = next((name for name in headers if name.casefold() == wanted.casefold()), None)
         if name is None:
-            raise jastrow.unknown(f"sheet in {path.name} called", wanted, headers)
+            raise kit.unknown(f"sheet in {path.name} called", wanted, headers)
         sheet, line = book[name], headers[name][0]
-        places = jastrow.find_columns(sheet.iloc[line].tolist(), columns, path.name)
+        places = kit.find_columns(sheet.iloc[line].tolist(), columns, path.name)
         body = sheet.iloc[line + 1 :]
         body = body[(body != "").any(axis=1) & (body != sheet.iloc[line]).any(axis=1)]
         cells = {column: [_text(cell, decimal) for cell in body.iloc[:, i]] for column, i in places.items()}
@@ -151,8 +148,8 @@ def _records(values: Any, columns: Sequence[str], source: str, decimal: str | No
     lists: dict[str, None] = {}
     for row in (row for value in values for row in _rows(value, columns[0].casefold())):
         if (keys := tuple(row)) not in layouts:
-            present = [column for column in columns if jastrow.find_header([keys], [column])[1]]
-            places = jastrow.find_columns(keys, present, source)
+            present = [column for column in columns if kit.find_header([keys], [column])[1]]
+            places = kit.find_columns(keys, present, source)
             layouts[keys] = [keys[places[column]] if column in places else None for column in columns]
         if layouts[keys][0] and "@list" in row:
             lists[row["@list"]] = None
@@ -164,5 +161,5 @@ def _records(values: Any, columns: Sequence[str], source: str, decimal: str | No
             "or keep @list as a factor or as the participant."
         )
     absent = [column for i, column in enumerate(columns) if not any(layout[i] for layout in layouts.values())]
-    jastrow.find_columns(list(dict.fromkeys(key for keys in layouts for key in keys)), absent, source)
+    kit.find_columns(list(dict.fromkeys(key for keys in layouts for key in keys)), absent, source)
     return pd.DataFrame(dict(zip(columns, cells, strict=True)), range(1, len(cells[0]) + 1), dtype=object)

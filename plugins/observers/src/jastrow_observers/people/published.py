@@ -20,6 +20,9 @@ class SkyeParticipants(jastrow.Observer):
     label: str = "published participants"
     """The observer's name."""
 
+    def factors_given(self) -> list[str]:
+        return ["published_level", "bar"]
+
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
         design = jastrow.factors(stimuli)
         cells = tomllib.loads(Path(__file__).with_name("skye-participants.toml").read_text("utf-8"))
@@ -33,7 +36,9 @@ class SkyeParticipants(jastrow.Observer):
                 "The participants saw only the 144 level gratings. Give stimuli from `skye` that include some."
             )
         columns = dict(zip(("stimulus", "published_level", "bar", "response"), zip(*rows, strict=True), strict=True))
-        responses = jastrow.responses({"observer": self.label, "group": self.label, "human": True, **columns})
+        responses = jastrow.responses(
+            {"observer": self.label, "group": self.label, "human": True, "task": "adjustment", **columns}
+        )
         responses["response"].attrs["units"] = "degree"
         # They saw the authors' own four-bar images, so ours' hashes would be a false record.
         return self.stamp(jastrow.combine(responses, stimuli).drop_vars("image_hash"))
@@ -41,6 +46,5 @@ class SkyeParticipants(jastrow.Observer):
     def methods(self, result: xr.Dataset) -> str:
         return (
             "People's data are the participants' averages from Zhang, Yoshida and Li (2024): the published level of "
-            "each "
-            "grating, and the tilts of its published match, measured from the pixels to about 0.1 degree."
+            "each grating, and the tilts of its published match, measured from the pixels to about 0.1 degree."
         )

@@ -6,17 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import jastrow
-from jastrow import JastrowError
+from jastrow import JastrowError, kit
 from jastrow_observers.people import formats
-
-if TYPE_CHECKING:
-    from jastrow_observers.people.human import Human
+from jastrow_observers.people.options import Reading
 
 SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"}
 
@@ -27,11 +24,11 @@ def each(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
     return pd.Series(np.array([*map(function, seen), None], object)[codes], cells.index, name=cells.name, dtype=object)
 
 
-def cells_of(human: "Human", path: Path) -> pd.DataFrame:
-    swaps = [column for column in human.swap if column != "participant"]
-    wanted = list(dict.fromkeys([*human.columns().values(), *human.where, *swaps]))
+def cells_of(options: Reading, path: Path) -> pd.DataFrame:
+    swaps = [column for column in options.swap if column != "participant"]
+    wanted = list(dict.fromkeys([*options.columns().values(), *options.where, *swaps]))
     real = [column for column in wanted if column not in ("@file", "@path")]
-    return formats.read(path, real, sheets=human.sheet, encoding=human.encoding, decimal=human.decimal)
+    return formats.read(path, real, sheets=options.sheet, encoding=options.encoding, decimal=options.decimal)
 
 
 def _place(row: pd.Series) -> str:
@@ -42,7 +39,7 @@ def _place(row: pd.Series) -> str:
 class Rows:
     """The rows that are trials."""
 
-    human: "Human"
+    options: Reading
     cells: pd.DataFrame
     """By the files' column names."""
     values: pd.DataFrame
@@ -57,54 +54,54 @@ class Rows:
         return _place(self.cells[faulty].iloc[0])
 
     def numbers(self, name: str) -> np.ndarray:
-        blanks, cells = {*self.unanswered, "none"}, self.values[name].rename(self.human.columns()[name])
-        blank = each(cells, lambda cell: jastrow.canonical(cell) in blanks).astype(bool)
-        return jastrow.numbers(cells.mask(blank, ""), self.human.decimal)
+        blanks, cells = {*self.unanswered, "none"}, self.values[name].rename(self.options.columns()[name])
+        blank = each(cells, lambda cell: kit.canonical(cell) in blanks).astype(bool)
+        return kit.numbers(cells.mask(blank, ""), self.options.decimal)
 
 
-def speller(human: "Human") -> Callable[[Any], str]:
-    return (lambda cell: cell) if human.case_sensitive else jastrow.canonical
+def speller(options: Reading) -> Callable[[Any], str]:
+    return (lambda cell: cell) if options.case_sensitive else kit.canonical
 
 
-def trial_rows(human: "Human", paths: list[Path]) -> Rows:
+def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     root = Path(os.path.commonpath([path.parent for path in paths]))
     # @path starts where the files' paths part, so that it names no one's home folder.
     names = {path: path.relative_to(root.parent).as_posix() for path in paths}
-    frames = (cells_of(human, path).assign(**{"@file": path.stem, "@path": name}) for path, name in names.items())
+    frames = (cells_of(options, path).assign(**{"@file": path.stem, "@path": name}) for path, name in names.items())
     cells = pd.concat(frames).rename_axis("@line").reset_index()
-    columns = {"participant": "@file"} | human.columns()
-    values = pd.DataFrame({name: _cut(cells[column], human.pattern.get(name)) for name, column in columns.items()})
-    answers = set(map(jastrow.canonical, human.positive + human.negative))
-    unanswered = {*jastrow.BLANK, *map(jastrow.canonical, human.missing)} - answers
-    said = values["k" if human.k else "response"]
-    answered = ~each(said, lambda cell: jastrow.canonical(cell) in unanswered).astype(bool)
-    rows = pd.Series(jastrow.select(cells, human.where, speller(human)))
-    if human.previous:
-        _carry(values, list(human.previous), rows, cells["@path"])
+    columns = {"participant": "@file"} | options.columns()
+    values = pd.DataFrame({name: _cut(cells[column], options.pattern.get(name)) for name, column in columns.items()})
+    answers = set(map(kit.canonical, options.positive + options.negative))
+    unanswered = {*kit.BLANK, *map(kit.canonical, options.missing)} - answers
+    said = values["k" if options.k else "response"]
+    answered = ~each(said, lambda cell: kit.canonical(cell) in unanswered).astype(bool)
+    rows = pd.Series(kit.select(cells, options.where, speller(options)))
+    if options.previous:
+        _carry(values, list(options.previous), rows, cells["@path"])
     # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
-    if levels := [name for name in (*human.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
+    if levels := [name for name in (*options.factor, "stimulus") if columns.get(name, "@")[0] != "@"]:
         rows &= answered | ~np.all([_is_blank(values[name]) for name in levels], axis=0)
-    rows &= ~(summaries := _summaries(human, cells, rows))
+    rows &= ~(summaries := _summaries(options, cells, rows))
     if silent := sorted(set(names.values()) - set(cells["@path"][rows])):
         raise JastrowError(
-            f"{Path(silent[0]).name} has no trials{' that pass `where`' if human.where else ''}. Leave the file out, "
+            f"{Path(silent[0]).name} has no trials{' that pass `where`' if options.where else ''}. Leave the file out, "
             "or mend the options."
         )
-    if human.participant is None and "participant" not in human.pattern:
-        _check_one_file_each(human, paths)
-    values["participant"] = _participants(human, values["participant"].mask(summaries), cells["@path"])
-    found = Rows(human, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()))
-    _require_filled(human, found)
+    if options.participant is None and "participant" not in options.pattern:
+        _check_one_file_each(options, paths)
+    values["participant"] = _participants(options, values["participant"].mask(summaries), cells["@path"])
+    found = Rows(options, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()))
+    _require_filled(options, found)
     return replace(found, values=found.values.fillna(""))
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
-    return each(cells, lambda cell: cell.casefold() in jastrow.BLANK).fillna(True).astype(bool)
+    return each(cells, lambda cell: cell.casefold() in kit.BLANK).fillna(True).astype(bool)
 
 
-def _summaries(human: "Human", cells: pd.DataFrame, rows: pd.Series) -> pd.Series:
+def _summaries(options: Reading, cells: pd.DataFrame, rows: pd.Series) -> pd.Series:
     """A spreadsheet's rows of totals: a lone row of a participant so named, or a last row that sums the counts."""
-    columns, files, found = human.columns(), cells["@path"], pd.Series(False, cells.index)
+    columns, files, found = options.columns(), cells["@path"], pd.Series(False, cells.index)
 
     def is_summary(column: str) -> pd.Series:
         return each(cells[column], lambda cell: cell.casefold().rstrip(":") in SUMMARIES).astype(bool)
@@ -112,12 +109,12 @@ def _summaries(human: "Human", cells: pd.DataFrame, rows: pd.Series) -> pd.Serie
     if (who := columns.get("participant", "@"))[0] != "@":
         found = is_summary(who)
         found[found] = ~cells.loc[found, ["@path", who]].duplicated(keep=False)
-    if not human.k:
+    if not options.k:
         return found
     counts = cells[[columns["k"], columns["n"]]].apply(pd.to_numeric, errors="coerce")
     is_last = ~files.duplicated(keep="last") & (counts.groupby(files).cumcount() > 1)
     sums = rows & is_last & (2 * counts == counts.groupby(files).transform("sum")).all(axis=1)
-    for column in (columns[name] for name in (*human.factor, "stimulus") if name in columns):
+    for column in (columns[name] for name in (*options.factor, "stimulus") if name in columns):
         found |= sums & (is_summary(column) | _is_blank(cells[column]))
     if len(doubtful := cells[sums & ~found]):
         raise JastrowError(
@@ -127,9 +124,9 @@ def _summaries(human: "Human", cells: pd.DataFrame, rows: pd.Series) -> pd.Serie
     return found
 
 
-def _require_filled(human: "Human", rows: Rows) -> None:
-    columns = {"participant": "@file"} | human.columns()
-    for name, pattern in human.pattern.items():
+def _require_filled(options: Reading, rows: Rows) -> None:
+    columns = {"participant": "@file"} | options.columns()
+    for name, pattern in options.pattern.items():
         if (faulty := rows.values[name].isna() & (rows.answered | (name == "participant"))).any():
             cell = rows.cells[columns[name]][faulty].iloc[0]
             raise JastrowError(
@@ -158,11 +155,15 @@ def _carry(values: pd.DataFrame, names: list[str], rows: pd.Series, files: pd.Se
         values[name] = values[name].mask(rows | _is_blank(values[name])).groupby([files, since]).ffill().fillna("")
 
 
-def _check_one_file_each(human: "Human", paths: list[Path]) -> None:
+def _check_one_file_each(options: Reading, paths: list[Path]) -> None:
     """Files stand for people by default, unless their own column says otherwise."""
     for column in ("participant", "subject"):
         with suppress(JastrowError):
-            reading: dict[str, Any] = {"sheets": human.sheet, "encoding": human.encoding, "decimal": human.decimal}
+            reading: dict[str, Any] = {
+                "sheets": options.sheet,
+                "encoding": options.encoding,
+                "decimal": options.decimal,
+            }
             names = [set(formats.read(path, [column], **reading)[column]) - {""} for path in paths]
             if max(map(len, names)) > 1 or sum(map(len, names)) > len(set().union(*names)):
                 break
@@ -174,15 +175,15 @@ def _check_one_file_each(human: "Human", paths: list[Path]) -> None:
     )
 
 
-def _participants(human: "Human", names: pd.Series, files: pd.Series) -> pd.Series:
+def _participants(options: Reading, names: pd.Series, files: pd.Series) -> pd.Series:
     known = pd.DataFrame({"name": names, "file": files}).dropna().drop_duplicates().query("name != ''")
-    if human.participant is None and "participant" not in human.pattern and known["name"].duplicated().any():
+    if options.participant is None and "participant" not in options.pattern and known["name"].duplicated().any():
         raise JastrowError(
             f"Several files are called {known['name'][known['name'].duplicated()].iloc[0]!r}. If their folders name "
             "the participants, set participant = '@path' with a `pattern`; if they are one person, participant = "
             "'@file'."
         )
-    if not human.case_sensitive:
+    if not options.case_sensitive:
         spellings = known["name"].drop_duplicates()
         if (twins := spellings[spellings.str.casefold().duplicated(keep=False)]).size:
             first, second = sorted(twins, key=str.casefold)[:2]

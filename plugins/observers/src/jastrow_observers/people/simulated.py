@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 import jastrow
-from jastrow import JastrowError, Many, Pairs
+from jastrow import JastrowError, Many, Pairs, kit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +49,12 @@ class Simulated(jastrow.Observer):
     seed: int = Field(default=0, ge=0)
     """Groups with one seed share their items' effects, and differ in their people by `label`."""
 
+    def factors_needed(self) -> list[str]:
+        return [self.x, *self.shift, *([self.item] if self.item_sd else [])]
+
+    def factors_given(self) -> list[str]:
+        return [self.x, self.item]
+
     def _design(self, stimuli: xr.Dataset | None) -> pd.DataFrame:
         import pandas as pd
 
@@ -67,16 +73,16 @@ class Simulated(jastrow.Observer):
         from jastrow_observers.chance import generator
 
         design = self._design(stimuli)
-        for factor in {self.x, *self.shift, *([self.item] if self.item_sd else [])} - set(design):
-            raise jastrow.unknown("factor", factor, design.columns)
+        if absent := set(self.factors_needed()) - set(design):
+            raise kit.unknown("factor", min(absent), design.columns)
         names = [f"{self.label}-{number + 1:03}" for number in range(self.people)]
         pse = self.pse + self.pse_sd * np.array([[generator(self.seed, name).normal()] for name in names])
-        pse = pse + sum(size * jastrow.numbers(design[factor]) for factor, size in self.shift.items())
+        pse = pse + sum(size * kit.numbers(design[factor]) for factor, size in self.shift.items())
         if self.item_sd:
             pse = pse + self.item_sd * np.array(
                 [generator(self.seed, "item", item).normal() for item in design[self.item]]
             )
-        p = self.lapse + (1 - 2 * self.lapse) * expit(self.beta * (jastrow.numbers(design[self.x]) - pse))
+        p = self.lapse + (1 - 2 * self.lapse) * expit(self.beta * (kit.numbers(design[self.x]) - pse))
         draws = [
             generator(self.seed, self.label, name).random((self.people, self.repeats)) for name in design["stimulus"]
         ]
@@ -86,6 +92,7 @@ class Simulated(jastrow.Observer):
             human=True,
             response=(np.stack(draws, 1) < p[..., None]).ravel(),
         )
+        frame["task"] = frame.get("task", "choice")
         return self.stamp(jastrow.combine(jastrow.responses(frame), stimuli))
 
     def report(self, result: xr.Dataset) -> list[jastrow.Block]:
@@ -94,7 +101,6 @@ class Simulated(jastrow.Observer):
     def methods(self, result: xr.Dataset) -> str:
         return (
             f"We simulated {self.people} people with a logistic curve along {self.x} (PSE {self.pse:g}, beta "
-            f"{self.beta:g}, "
-            f"lapse {self.lapse:g}), whose PSE varied with an SD of {self.pse_sd:g} between people and "
+            f"{self.beta:g}, lapse {self.lapse:g}), whose PSE varied with an SD of {self.pse_sd:g} between people and "
             f"{self.item_sd:g} between items."
         )

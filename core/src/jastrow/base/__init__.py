@@ -1,0 +1,1 @@
+"""What anything may use: errors, files, scratch space and hashes of code."""

@@ -1,0 +1,1 @@
+"""The four kinds of dataset: their schema, and how they are joined, stored and exported."""

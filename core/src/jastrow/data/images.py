@@ -1,0 +1,115 @@
+"""Reading stimuli's pixels batch by batch, so that memory does not grow with their number."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from jastrow.base.files import atomic
+from jastrow.base.scratch import progress, task_folder
+from jastrow.data.netcdf import LOCK
+from jastrow.data.pixels import hash_image, known_hashes
+
+T = TypeVar("T")
+DAMAGED_NPZ = (zipfile.BadZipFile, OSError, ValueError, EOFError, KeyError, RuntimeError)
+"""What numpy raises for an .npz file that is missing, cut short or altered."""
+
+
+def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | slice) -> np.ndarray:
+    """Some images, as uint8 (image, y, x, 3). Safe to call from any thread."""
+    with LOCK:
+        return np.asarray(stimuli["image"].variable[positions].values)
+
+
+def stream(stimuli: xr.Dataset) -> Iterator[np.ndarray]:
+    size = max(1, 2**23 // int(np.prod(stimuli["image"].shape[1:])))
+    for start in range(0, stimuli.sizes["stimulus"], size):
+        yield read_images(stimuli, slice(start, start + size))
+
+
+def image_hashes(stimuli: xr.Dataset) -> list[str]:
+    """Each image's hash, from its pixels: a stored hash would be stale once a user edits them."""
+    known = known_hashes(stimuli["image"].variable)
+    unread = stimuli if not any(known) else stimuli.isel(stimulus=[i for i, found in enumerate(known) if not found])
+    rest = (hash_image(image) for batch in stream(unread) for image in batch)
+    return [found or next(rest) for found in known]
+
+
+def map_batches(
+    stimuli: xr.Dataset,
+    function: Callable[..., Mapping[str, np.ndarray]],
+    label: str,
+    *,
+    size: int = 8,
+    prepare: Callable[[np.ndarray], Any] = lambda images: images,
+    beside: Sequence[xr.Dataset] = (),
+    resumable: bool = True,
+) -> dict[str, np.ndarray]:
+    """Apply `function` to all images and join the arrays it returns, each with one row for each image.
+
+    The next batch is read and put through `prepare` in a thread meanwhile. In a run, if `resumable`, each batch's
+    result is saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
+    `function` also gets the batch at the same positions of each set in `beside`.
+    """
+    count, ids = stimuli.sizes["stimulus"], stimuli["stimulus"].values
+    starts = range(0, count, size)
+    checkpoints: dict[int, Path] = {}
+    if resumable and (folder := task_folder.get()):
+        checkpoints = {start: folder / _checkpoint_name(label, ids[start : start + size]) for start in starts}
+    saved = {start for start, path in checkpoints.items() if _is_whole(path)}
+
+    def fetch(start: int) -> list[Any]:
+        return [prepare(read_images(each, slice(start, start + size))) for each in (stimuli, *beside)]
+
+    inputs = read_ahead(fetch, [start for start in starts if start not in saved])
+    results: dict[str, np.ndarray] = {}
+    for start in progress(starts, label):
+        if start in saved:
+            batch = _load_batch(checkpoints[start])
+        else:
+            batch = dict(function(*next(inputs)))
+            if checkpoints:
+                _save_batch(batch, checkpoints[start])
+        for name, values in batch.items():
+            if name not in results:
+                results[name] = np.empty((count, *values.shape[1:]), values.dtype)
+            results[name][start : start + size] = values
+    return results
+
+
+def read_ahead(fetch: Callable[[Any], T], keys: Sequence[Any]) -> Iterator[T]:
+    """`fetch` of each key. While one is used, a thread gets the next."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(fetch, keys[0])
+        for key in keys[1:]:
+            ready, coming = coming.result(), reader.submit(fetch, key)
+            yield ready
+        last = coming.result()
+    yield last
+
+
+def _checkpoint_name(label: str, ids: np.ndarray) -> str:
+    return hashlib.sha256(repr((label, list(ids))).encode()).hexdigest()[:32] + ".npz"
+
+
+def _save_batch(batch: dict[str, np.ndarray], path: Path) -> None:
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, np.array(list(batch)), *batch.values())
+
+
+def _load_batch(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as saved:
+        return {str(name): saved[f"arr_{i}"] for i, name in enumerate(saved["arr_0"], 1)}
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        _load_batch(path)
+    except DAMAGED_NPZ:
+        return False
+    return True

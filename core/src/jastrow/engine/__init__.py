@@ -1,0 +1,1 @@
+"""Reads a study, plans each of its steps, and runs the plans."""

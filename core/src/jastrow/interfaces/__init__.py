@@ -1,0 +1,1 @@
+"""What a plugin implements: components, their options, networks and report blocks."""

@@ -1,0 +1,114 @@
+"""One look for every component's figures."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+from PIL import Image
+
+from jastrow.data.images import read_images
+
+# Okabe and Ito's colour-blind-safe set, then four of Paul Tol's.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#44AA99")
+GREYS = ("#000000", "#777777", "#AAAAAA")
+STYLE: Any = {
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
+    "figure.labelsize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+    "svg.hashsalt": "jastrow",
+    "text.parse_math": False,
+}
+_groups: ContextVar[dict[bool, list[str]]] = ContextVar("groups")
+
+
+@contextmanager
+def styled(people: Sequence[str], networks: Sequence[str]) -> Iterator[None]:
+    token = _groups.set({True: list(people), False: list(networks)})
+    try:
+        with mpl.rc_context(STYLE):
+            yield
+    finally:
+        _groups.reset(token)
+
+
+def colour(group: str, human: bool = False) -> str:
+    """A group's colour, the same throughout a report: black or grey for people, a safe hue for a network."""
+    if _groups.get(None) is None:
+        _groups.set({True: [], False: []})
+    known, palette = _groups.get()[bool(human)], GREYS if human else COLOURS
+    if group not in known:
+        known.append(group)
+    return palette[known.index(group) % len(palette)]
+
+
+def figure(
+    panels: int = 1, columns: int = 4, size: tuple[float, float] = (2.4, 2.2), **shared: Any
+) -> tuple[Figure, list[Any]]:
+    """A figure with a flat list of axes, each of `size` inches. `shared` goes to `subplots`."""
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    result = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    axes = list(result.subplots(rows, columns, squeeze=False, **shared).ravel())
+    for i in range(panels, len(axes)):
+        axes[i].set_visible(False)
+        axes[i - columns].tick_params(labelbottom=True)
+    return result, axes[:panels]
+
+
+def legend(result: Figure) -> None:
+    """One legend to the right of all panels, which widens the figure to fit."""
+    entries = {text: mark for ax in result.axes for mark, text in zip(*ax.get_legend_handles_labels(), strict=True)}
+    if entries:
+        result.set_figwidth(result.get_figwidth() + 0.6 + 0.07 * max(map(len, entries)))
+        result.set_figheight(max(result.get_figheight(), 0.19 * len(entries) + 0.3))
+        result.legend(entries.values(), entries.keys(), loc="outside right upper")
+
+
+def heat(ax: Any, values: pd.DataFrame, label: str, *, centred: bool = False, from_zero: bool = False) -> None:
+    """A table as coloured cells, numbered where there is room. `centred` diverges from zero."""
+    data = values.to_numpy(float)
+    finite = data[np.isfinite(data)] if np.isfinite(data).any() else np.array([0.0, 1.0])
+    reach = abs(finite).max() or 1
+    low, high = (-reach, reach) if centred else (finite.min(), finite.max())
+    low, high = (min(low, 0), max(high, 0)) if from_zero else (low, high)
+    digits = int(np.clip(2 - np.ceil(np.log10(reach)), 0 if reach > 100 else 2, 8))
+    image = ax.imshow(data, cmap="RdBu" if centred else "cividis", vmin=low, vmax=high, aspect="auto")
+    names = [[f"{v:g}" if isinstance(v, float) else str(v) for v in axis] for axis in (values.columns, values.index)]
+    slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names[0])) > 5 else {}
+    ax.set_xticks(range(data.shape[1]), names[0], **slanted)
+    ax.set_yticks(range(data.shape[0]), names[1])
+    ax.set(xlabel=values.columns.name or "", ylabel=values.index.name or "")
+    ax.figure.colorbar(image, ax=ax, label=label)
+    for (row, column), value in np.ndenumerate(data if data.size <= 200 else data[:0]):
+        dark = np.isfinite(value) and sum(image.cmap(image.norm(value))[:3]) < 1.5
+        text = f"{round(value, digits) + 0:.{digits}f}" if np.isfinite(value) else "-"
+        ax.text(column, row, text, ha="center", va="center", fontsize=6.5, color="white" if dark else "black")
+
+
+def sheet(stimuli: xr.Dataset, rows: Iterable[Iterable[int]], side: int = 96) -> np.ndarray:
+    """A contact sheet: the images at the given positions (-1 for a gap), each at most `side` pixels long."""
+    grid = [list(row) for row in rows]
+    height, width = stimuli["image"].shape[1:3]
+    scale = min(1, side / max(height, width))
+    height, width = max(1, round(height * scale)), max(1, round(width * scale))
+    page = np.full((len(grid), height + 2, max(map(len, grid)), width + 2, 3), 255, np.uint8)
+    for y, row in enumerate(grid):
+        for x, position in enumerate(row):
+            if position >= 0:
+                image = Image.fromarray(read_images(stimuli, [position])[0])
+                page[y, 1:-1, x, 1:-1] = np.asarray(image.resize((width, height), Image.Resampling.LANCZOS))
+    return page.reshape(len(grid) * (height + 2), -1, 3)

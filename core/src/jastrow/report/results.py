@@ -1,0 +1,110 @@
+"""A results folder, opened for reading."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from jastrow.base.errors import JastrowError
+from jastrow.base.files import slugs
+from jastrow.data.netcdf import peek
+from jastrow.data.store import load
+from jastrow.engine.cache import SECTIONS
+from jastrow.engine.keys import digest
+from jastrow.engine.manifest import FILE, Entry, Manifest
+from jastrow.engine.plans import State
+from jastrow.engine.study import KINDS, resolve
+from jastrow.interfaces.blocks import FigureBlock
+from jastrow.interfaces.options import Ref
+from jastrow.plugins import registry
+from jastrow.report.sections import blocks_of, groups_in
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results(Mapping[str, xr.Dataset]):
+    """A run's datasets, by step: `results["curves"]` or `results["fits.curves"]`."""
+
+    paths: dict[str, Path]
+    """Each dataset's file."""
+    report: Path
+    """The HTML file."""
+    ran: list[str]
+    """The steps that were not cached."""
+    notices: dict[str, list[str]]
+    """What to know before trusting each step that has any."""
+    failures: dict[str, list[str]]
+    """Why a step, or a part of it, has no result."""
+
+    def __init__(self, folder: Path, manifest: Manifest, components: Mapping[str, Any] | None = None) -> None:
+        self._folder, self._steps, self._components = folder, manifest.steps, components or {}
+        self.paths = {name: folder / file for entry in self._steps.values() for name, file in entry.files.items()}
+        self.report = folder / "report.html"
+        self.ran = [name for name, entry in self._steps.items() if entry.state == State.RAN.value]
+        self.notices = {name: entry.notices for name, entry in self._steps.items() if entry.notices}
+        self.failures = {name: entry.failures for name, entry in self._steps.items() if entry.failures}
+
+    def _resolve(self, name: str) -> str:
+        steps = [step for step in self.paths if step == name or not step.startswith("training.")]
+        try:
+            return resolve(name, steps)
+        except JastrowError as error:
+            raise KeyError(str(error)) from None
+
+    def __getitem__(self, name: str) -> xr.Dataset:
+        return load(self.paths[self._resolve(name)])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def figures(self, name: str) -> "dict[str, Figure]":
+        """A step's figures by name, drawn afresh as in the report, to change and to save."""
+        from jastrow.kit.figures import styled
+
+        step = self._resolve(name).replace("training.", "observers.", 1)
+        component = self._components.get(step) or self._rebuilt(step)
+        training = self.paths.get(step.replace("observers.", "training.", 1)) if step.startswith("observers.") else None
+        with styled(*groups_in(self.paths)):
+            blocks = blocks_of(component, load(self.paths[step]), training)
+        figures = [block for block in blocks if isinstance(block, FigureBlock)]
+        return dict(zip(slugs(block.name for block in figures), (block.figure for block in figures), strict=True))
+
+    def _rebuilt(self, step: str) -> Any:
+        entry, facts = self._steps[step], peek(self.paths[step])
+        cls = registry.find(KINDS[step.partition(".")[0]], entry.component or facts["component"])
+        inputs = {option: Ref(option, self._folder / file) for option, file in entry.inputs.items()}
+        # Where format 1 did not record a required input, no figure needs it.
+        unknown = {key: Ref(key) for key in cls.input_kinds() if cls.model_fields[key].is_required()}
+        return cls(**facts["options"] | unknown | {key: inputs[key] for key in cls.input_kinds().keys() & inputs})
+
+
+def open_results(folder: str | Path) -> Results:
+    """The results of a finished or partial run, with no work. Those of renamed or removed steps are left out."""
+    folder = Path(folder).resolve()
+    files = [path for section in SECTIONS for path in sorted((folder / section).glob("*.nc"))]
+    if files and not (folder / FILE).exists():
+        return Results(folder, _without_manifest(folder, files))
+    return Results(folder, Manifest.require(folder))
+
+
+def _without_manifest(folder: Path, files: Iterable[Path]) -> Manifest:
+    """Format 1 had none. All its files count, and a step's inputs are known by their digests."""
+    facts = {path.relative_to(folder).as_posix(): peek(path) for path in files}
+    by_digest = {made.get("digest") or _stored_digest(folder / file): file for file, made in facts.items()}
+    steps = {}
+    for file, made in facts.items():
+        name = file.removesuffix(".nc").replace("/", ".", 1)
+        digests = {option: str(value) for option, value in made.get("inputs", {}).items() if option != "trained"}
+        inputs = {option: by_digest[value] for option, value in digests.items() if value in by_digest}
+        steps[name] = Entry(State.CACHED.value, files={name: file}, inputs=inputs, notices=made.get("notices", []))
+    return Manifest(steps)
+
+
+def _stored_digest(path: Path) -> str:
+    dataset = load(path)
+    return digest(dataset, list(dataset["image_hash"].values) if "image" in dataset else None)

@@ -1,0 +1,1 @@
+"""The duck-rabbit continua of Hu, DuTell, Girshick and Corbett."""

@@ -1,0 +1,1 @@
+"""Skye's Oblique Grating, after Zhang, Yoshida and Li (2024)."""

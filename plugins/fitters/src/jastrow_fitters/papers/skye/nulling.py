@@ -1,0 +1,120 @@
+"""An illusion's size in each network, as the real change that cancels it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+import jastrow
+from jastrow import JastrowError, Many
+from jastrow_fitters.analysis import Analysis, are_not_choices
+from jastrow_fitters.papers.skye.strength import signed
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+TRAITS = {"group": "", "human": False, "layer": "output", "pooling": "", "weights": "trained", "learned": True}
+
+
+class Nulling(Analysis):
+    """The size of an illusion by nulling, for each observer and cell, beside people's and the controls'.
+
+    It is half the difference between the PSEs of two stimuli that push perception opposite ways.
+    """
+
+    name: ClassVar[str] = "nulling"
+
+    x: str = "tilt"
+    """The factor that really changes."""
+    by: Many[str] = ("hue", "width")
+    """The factors whose combinations are the cells."""
+    direction: str = "direction"
+    """The factor that is 1 where the illusion should add to x, and -1 where it should subtract."""
+    unit: str = "degrees"
+    """The unit of x."""
+
+    def factors(self) -> list[str]:
+        return [self.x, self.direction, *self.by]
+
+    def _illusions(self, trials: pd.DataFrame) -> xr.DataArray:
+        """For each observer and cell, from logistic fits to p or to choices, or from a read-out's readings."""
+        import xarray as xr
+
+        from jastrow_fitters.curves.logistic import pses
+        from jastrow_fitters.curves.tally import Tally
+
+        tally = Tally(trials, self.x, [*self.by, self.direction], use_p=True)
+        pse = xr.DataArray(pses(tally.counts()).reshape(tally.sizes), tally.coords, tally.dims)
+        if "reading" in trials and len(read := trials.dropna(subset="reading")):
+            pse = (
+                self._crossings(read, tally.dims)
+                .reindex_like(pse)
+                .where(pse["observer"].isin(read["observer"].unique()), pse)
+            )
+        return (pse.sel({self.direction: -1}, drop=True) - pse.sel({self.direction: 1}, drop=True)) / 2
+
+    def _crossings(self, trials: pd.DataFrame, dims: list[str]) -> xr.DataArray:
+        """Where readings, joined by lines, rise through zero; NaN unless they do so exactly once.
+
+        A read-out's p is Phi(reading / error), so this is where p is one half. A curve fitted to p would be a mere
+        step wherever the error is smaller than the gap between levels, and be off by up to half that gap.
+        """
+        points = trials.groupby([*dims, self.x])["reading"].mean().reset_index(self.x)
+        (x, y), (x_next, y_next) = (frame.to_numpy().T for frame in (points, points.groupby(dims).shift(-1)))
+        points = points.assign(rises=(y <= 0) & (y_next > 0), falls=(y > 0) & (y_next <= 0))
+        points["null"] = x - y * (x_next - x) / (y_next - points["reading"]).where(points["rises"])
+        curves = points.groupby(dims)
+        return curves["null"].first().where(~curves["falls"].any()).to_xarray()
+
+    def fit(self, responses: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+        import xarray as xr
+        from scipy.special import stdtrit
+
+        by = list(self.by)
+        trials = self.trials(responses)
+        adjusts = are_not_choices(trials)
+        choices, settings = trials[~adjusts], trials[adjusts].assign(direction=trials[self.direction])
+        if not by or set(choices[self.direction]) != {-1, 1} or choices[self.x].nunique() < 2:
+            raise JastrowError(
+                f"Nulling needs choices at several values of {self.x!r}, with {self.direction!r} both 1 and -1, and "
+                "`by`."
+            )
+        cells = self._illusions(choices)
+        if len(settings):
+            theirs = signed(settings).groupby([settings[name] for name in ("observer", *by)]).mean().to_xarray()
+            cells = xr.concat([theirs.reindex({name: cells[name] for name in by}), cells], "observer", join="outer")
+        traits = (
+            trials.groupby("observer", sort=False)
+            .first()
+            .reindex(columns=list(TRAITS))
+            .astype(object)
+            .replace("", np.nan)
+            .fillna(TRAITS)
+        )
+        cells = cells.sel(observer=traits.index.to_numpy(object))
+        count = cells.count(by)
+        # Cells without a PSE lie beyond the tested range, so a mean of only a few would be biased.
+        whole = cells.where(count >= 0.9 * cells[0].size)
+        mean = whole.mean(by)
+        reach = stdtrit(count - 1, 0.975) * np.sqrt(((whole - mean) ** 2).mean(by) / (count - 1).clip(1))
+        people = cells.isel(observer=traits["human"].to_numpy(bool)).mean("observer")
+        result = xr.Dataset({"illusion": mean, "low": mean - reach, "high": mean + reach, "cells": count})
+        result["r_with_people"] = xr.corr(whole, people, by) if people.count() > 2 else mean * np.nan
+        result["cell_illusion"] = cells.assign_attrs(units=self.unit)
+        for name, default in TRAITS.items():
+            result.coords[name] = ("observer", traits[name].to_numpy(bool if isinstance(default, bool) else object))
+        return self.stamp(result)
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        from jastrow_fitters.papers.skye.nulling_display import describe
+
+        return describe(result, self.by, self.unit)
+
+    def methods(self, result: xr.Dataset) -> str:
+        return (
+            f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs "
+            f"along {self.x} of its two directions, a read-out's PSE being where its readings, joined by lines, cross "
+            "zero. Sizes are means over those cells, with 95% t intervals; people's are their signed settings."
+        )

@@ -1,0 +1,98 @@
+"""An illusion's strength from people's adjustments, as Zhang, Yoshida and Li (2024) define it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+import jastrow
+from jastrow import JastrowError, Many, kit
+from jastrow_fitters.analysis import Analysis
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+def signed(trials: pd.DataFrame) -> pd.Series:
+    """Settings, positive in the illusion's direction: the stimulus's `direction` on the first bar, then alternating."""
+    if "bar" not in trials:
+        return trials["response"] * trials.get("direction", 1)
+    bars = trials["response"] * 0 + kit.numbers(trials["bar"])
+    bars -= bars.groupby(trials["group"]).transform("min")
+    return trials["response"] * trials.get("direction", 1) * (1 - 2 * (bars % 2))
+
+
+class Strength(Analysis):
+    """Each stimulus's illusion strength from people's adjustments: mean angle, level, and class C1 or C2."""
+
+    name: ClassVar[str] = "strength"
+
+    by: Many[str] = ()
+    """One or two factors for the figures."""
+    step: float = Field(default=0.1, gt=0)
+    """The range of each level."""
+    levels: int = Field(default=8, ge=2)
+    """The number of levels. The last has no upper end."""
+    threshold: float = Field(default=0.4, gt=0)
+    """The mean absolute setting above which a stimulus is C2, with `label` 1. For choices, use 0.5."""
+    unit: str = "degrees"
+    """The unit of the settings."""
+
+    def factors(self) -> list[str]:
+        return ["stimulus", *self.by]
+
+    def factors_given(self) -> list[str]:
+        return [
+            *self.by,
+            "absolute",
+            "signed",
+            "absolute_sem",
+            "signed_sem",
+            "minimum",
+            "maximum",
+            "people",
+            "level",
+            "label",
+        ]
+
+    def fit(self, responses: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+
+        trials = self.trials(responses)
+        trials = trials[trials["human"] & trials["response"].notna()]
+        if trials.empty:
+            raise JastrowError("Strength needs people's responses, and there are none.")
+        trials = trials.assign(absolute=trials["response"].abs(), signed=signed(trials))
+        each = trials.groupby(["stimulus", "observer"])[["absolute", "signed"]].mean().groupby("stimulus")
+        table = each.mean().join(each.sem().add_suffix("_sem"))
+        table = table.assign(minimum=each["absolute"].min(), maximum=each["absolute"].max(), people=each.size())
+        table["level"] = np.ceil(table["absolute"] / self.step - 1e-9).clip(1, self.levels).astype(int)
+        table["label"] = (table["absolute"] > self.threshold + 1e-9).astype(int)
+        if published := bool("published_level" in trials and trials["published_level"].notna().all()):
+            table["level"] = trials.groupby("stimulus")["published_level"].first().astype(int)
+            table["label"] = (table["level"] * self.step > self.threshold + 1e-9).astype(int)
+        elif "published_level" in trials and trials["published_level"].notna().any():
+            raise JastrowError(
+                "The published average cannot be pooled with single people. Give `strength` one or the other."
+            )
+        factors = trials.groupby("stimulus")[[name for name in self.by if name not in table]].first()
+        units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), self.unit)
+        result = jastrow.table(factors.join(table).reset_index(), "stimulus", units).set_coords(list(factors))
+        result["label"].attrs["flag_meanings"] = "C1 C2"
+        return self.stamp(result, published=published)
+
+    def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
+        from jastrow_fitters.papers.skye.strength_display import describe
+
+        return describe(result, self.by, self.threshold, self.unit)
+
+    def methods(self, result: xr.Dataset) -> str:
+        if jastrow.provenance(result)["published"]:
+            return "Illusion levels and classes were taken as published."
+        return (
+            f"Illusion strength was the mean absolute setting, in levels of {self.step:g} {self.unit}, with C2 above "
+            f"{self.threshold:g}."
+        )

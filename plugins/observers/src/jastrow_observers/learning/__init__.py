@@ -1,0 +1,1 @@
+"""Observers that are trained first: read-outs and fine-tuned networks."""

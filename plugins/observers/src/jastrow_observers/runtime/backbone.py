@@ -1,0 +1,182 @@
+"""The one place with hooks: a torch module, run as deep as a head or a probe needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from jastrow import JastrowError, kit
+from jastrow_observers.runtime.anatomy import Anatomy, tensor_of
+from jastrow_observers.runtime.framing import Framing
+from jastrow_observers.runtime.memory import keep_freed_memory
+
+Grid = tuple[int, int] | None
+Tap = Callable[[Tensor], Tensor | None]
+"""Gets a layer's output, and may return a replacement."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """How an answer is read from a module."""
+
+    scores: Callable[[Tensor], Tensor] = lambda output: output
+    """From the module's output to two scores, negative and positive."""
+    cut: str | None = None
+    """A layer whose map `scores` gets instead. Deeper layers then never run."""
+    link: Callable[[Tensor], Tensor] = lambda scores: scores.softmax(1)[:, 1]
+    """From the scores to the probability of the positive answer."""
+
+
+class _DeepEnough(Exception):
+    """Ends a forward pass once every layer asked for has run."""
+
+
+def as_map(values: Tensor, height: int, width: int) -> Tensor:
+    """A layer's output as (image, channel, y, x), for an input of this size. Class tokens are left out."""
+    if values.ndim == 3:
+        for patch in (16, 14, 32, 8, 4):
+            rows, columns = height // patch, width // patch
+            if rows * columns and 0 <= values.shape[1] - rows * columns <= 8:
+                return values[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+    if values.ndim != 4:
+        return values.flatten(1)[..., None, None]
+    _, first, second, third = values.shape
+    channels_last = abs(first * width - second * height) < abs(second * width - third * height)
+    return values.permute(0, 3, 1, 2) if channels_last and second > 1 and first <= height else values
+
+
+def pool(values: Tensor, grid: Grid) -> Tensor:
+    if grid is None:
+        return values
+    size = (min(grid[0], values.shape[2]), min(grid[1], values.shape[3]))
+    # Apple's GPU backend pools only to sizes that divide evenly.
+    return nn.functional.adaptive_avg_pool2d(values.cpu() if values.is_mps else values, size).to(values.device)
+
+
+class Backbone:
+    """A module with its input's framing. It takes `framed` images, which have been through that.
+
+    A layer that runs several times is read at its last time step, unless its name ends in `@0`, `@1` and so on.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        framing: Framing | None = None,
+        layers: Sequence[str] = (),
+        device: str = "auto",
+        precision: str = "fp32",
+        tag: str = "",
+    ) -> None:
+        self.module, self.framing, self.tag = module, framing or Framing(), tag
+        self.device, self.dtype = kit.torch_device(torch, device), kit.torch_dtype(torch, precision)
+        self.anatomy = Anatomy(module.cpu(), self.framing.size or 128)
+        self.stages = self.anatomy.stages(list(layers))
+        if self.device.type == "cpu":
+            keep_freed_memory()
+
+    def describe(self, height: int, width: int) -> dict[str, str]:
+        """What it is and how it is shown images of this size, for the provenance."""
+        return {"weights": self.tag, "framing": self.framing.describe(height, width), "device": self.device.type}
+
+    def parameters(self, cut: str | None = None) -> int:
+        """The number of weights up to a layer, or in all."""
+        names = [name for name in self.anatomy.order if self.depth(name) <= self.depth(cut)] if cut else [""]
+        weights = {weight for name in names for weight in self.module.get_submodule(name).parameters()}
+        return sum(weight.numel() for weight in weights)
+
+    def _place(self, layer: str) -> tuple[str, int]:
+        name, _, step = layer.partition("@")
+        if not (calls := self.anatomy.calls[name]):
+            raise kit.unknown("layer", name, [*self.stages, *self.anatomy.order])
+        if step and not (step.isdigit() and int(step) < calls):
+            raise JastrowError(f"The layer {name} has the time steps 0 to {calls - 1}, so not {step!r}.")
+        return name, int(step) if step else calls - 1
+
+    def depth(self, layer: str) -> int:
+        return self.anatomy.order[self._place(layer)[0]]
+
+    def run(self, framed: np.ndarray, taps: Mapping[str, Tap], head: Head | None, train_in: Any = None) -> Any:
+        """One pass, no deeper than needed, which gives the head's scores. Training names its dtype in `train_in`."""
+        wanted = [(*self._place(layer), tap) for layer, tap in taps.items()]
+        reached: list[Tensor] = []
+        if head and head.cut:
+            wanted.append((*self._place(head.cut), lambda output: reached.append(output.clone())))
+        module = self.module if train_in else self._fastest({name for name, _, _ in wanted})
+        needs_output = head is not None and not head.cut
+        left = len(wanted)
+
+        def hook(step: int, tap: Tap) -> Callable[..., Any]:
+            clock = count()
+
+            def call(_module: nn.Module, _inputs: Any, output: Any) -> Any:
+                nonlocal left
+                if next(clock) != step:
+                    return None
+                replacement = tap(tensor_of(output))
+                left -= 1
+                if left == 0 and not needs_output:
+                    raise _DeepEnough
+                is_in_tuple = replacement is not None and isinstance(output, tuple)
+                return (replacement, *output[1:]) if is_in_tuple else replacement
+
+            return call
+
+        x, dtype = self._input(framed, module), train_in or self.dtype
+        hooks = [module.get_submodule(name).register_forward_hook(hook(step, tap)) for name, step, tap in wanted]
+        try:
+            with suppress(_DeepEnough), torch.autocast(self.device.type, dtype, dtype != torch.float32):
+                reached.append(tensor_of(module(x)))
+        finally:
+            for handle in hooks:
+                handle.remove()
+        if head is None:
+            return None
+        output = reached[0].float()
+        return head.scores(as_map(output, *framed.shape[1:3]) if head.cut else output)
+
+    def _fastest(self, tapped: set[str]) -> nn.Module:
+        """The tuned copy, unless tuning has altered a layer that is read."""
+        tuned, altered = self.anatomy.tuned or (self.module, set())
+        return self.module if altered & tapped else tuned
+
+    def _input(self, framed: np.ndarray, module: nn.Module) -> Tensor:
+        """Normalised, and on the device, as `module` then is too."""
+        if any(weight.device != self.device for weight in islice(module.parameters(), 1)):
+            # Weights that were moved in inference mode could never give gradients.
+            with torch.inference_mode(False):
+                module.to(self.device)
+        x = torch.from_numpy(framed).to(self.device).permute(0, 3, 1, 2).float()
+        mean, std = (x.new_tensor(values).view(1, -1, 1, 1) for values in (self.framing.mean, self.framing.std))
+        x = x.div_(255).sub_(mean).div_(std)
+        return x if self.anatomy.tuned else x.contiguous()
+
+    @torch.inference_mode()
+    def scores(self, framed: np.ndarray, head: Head) -> Tensor:
+        """In float64."""
+        scores: Tensor = self.run(framed, {}, head).cpu().double()
+        if not scores.isfinite().all():
+            raise JastrowError("The network's output is not finite. Check its weights, and use precision fp32.")
+        return scores
+
+    @torch.inference_mode()
+    def pooled(self, framed: np.ndarray, wanted: Sequence[tuple[str, Grid]]) -> dict[tuple[str, Grid], np.ndarray]:
+        """Each (layer, grid) from one pass."""
+        found = {}
+
+        def tap(layer: str) -> Callable[[Tensor], None]:
+            def keep(output: Tensor) -> None:
+                values = as_map(output.float(), *framed.shape[1:3])
+                for grid in (grid for name, grid in wanted if name == layer):
+                    # A copy, since an in-place ReLU may overwrite the output next.
+                    found[layer, grid] = np.array(pool(values, grid).cpu().numpy(), order="C")
+
+            return keep
+
+        self.run(framed, {layer: tap(layer) for layer, _ in wanted}, None)
+        return found
