@@ -15,8 +15,8 @@ PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """<!-- Written by api.py from the docstrings. Edit those, then run `make docs`. -->
 # Python API
 
-`jastrow` has what users and plugin authors need, and `jastrow.kit` further helpers for plugins. Nothing else in the core
-is public but `jastrow.testing`, which [Writing a plugin](plugins.md) describes.
+`jastrow` has what users and plugin authors need, and `jastrow.kit` further helpers for plugins. Nothing else in the
+core is public but `jastrow.testing`, which [Writing a plugin](plugins.md) describes.
 """
 
 

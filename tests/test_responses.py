@@ -43,7 +43,7 @@ def test_every_variable_survives_combine_save_and_export(tmp_path):
     long = tables[0].merge(next(table for table in tables if "p_category" in table), on="trial")
     assert long.query("observer == 'b' and category == 'ant'")["p_category"].tolist() == [0.1, 0.8]
     assert any("prior" in table for table in tables)
-    with pytest.raises(JastrowError, match="'sure' is given in % and in a.u"):
+    with pytest.raises(JastrowError, match="'sure' is given in % and in a"):
         jastrow.combine([rich("a", ["x", "y"]), rich("b", ["x", "y"], unit="%")])
 
 

@@ -175,7 +175,8 @@ def read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
 
 def last_linear(module: nn.Module) -> tuple[str, nn.Linear] | None:
     """The model's final layer, if that is linear."""
-    name, last = [pair for pair in module.named_modules() if list(pair[1].parameters(recurse=False))][-1]
+    weighted = [(name, part) for name, part in module.named_modules() if list(part.parameters(recurse=False))]
+    name, last = weighted[-1] if weighted else ("", None)
     return (name, last) if isinstance(last, nn.Linear) else None
 
 
