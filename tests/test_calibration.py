@@ -7,6 +7,7 @@ import pytest
 
 from designs import KNOWN, drawn, judge
 
+pytestmark = pytest.mark.slow
 DESIGNS = [*KNOWN.values(), *map(drawn, range(4))]
 RUNS = 20
 

@@ -38,6 +38,7 @@ def test_listing_imports_nothing_heavy(command):
     assert "jastrow_observers" in done.stderr and not imported & {"torch", "xarray", "pandas", "numpy", "matplotlib"}
 
 
+@pytest.mark.slow
 def test_step_by_step(study):
     cli("stimuli", "folder", "--path", "images", "--pattern", r"morph(?P<step>\d)", "-o", "s.nc", cwd=study)
     cli("observe", "human", "--files", "t*.csv", "--stimulus", "image", "--stimuli", "s.nc", "-o", "r.nc", cwd=study)
@@ -72,6 +73,7 @@ def test_bad_input_gets_one_message_and_harms_nothing(study):
     assert all(path.read_bytes() == data for path, data in results.items())
 
 
+@pytest.mark.slow
 def test_weights_that_cannot_be_downloaded(study):
     cli("stimuli", "folder", "--path", "images", "-o", "s.nc", cwd=study)
     offline = environment(HF_HUB_OFFLINE="1", HF_HOME=str(study / "empty"))
@@ -80,6 +82,7 @@ def test_weights_that_cannot_be_downloaded(study):
     assert "Could not download the weights of resnet18.a1_in1k" in error and not (study / "r.nc").exists()
 
 
+@pytest.mark.torch
 def test_the_starter_study_runs(images):
     cli("init", cwd=images.parent)
     results = jastrow.run(images.parent / "study.toml", changes={"networks.model": f"{ROOT}/tests/tiny.py:imagenet"})

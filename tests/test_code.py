@@ -53,7 +53,17 @@ def test_all_else_is(tmp_path, old):
     assert hashed(tmp_path) != hashed(tmp_path, old, old.translate(str.maketrans("123*", "456+")))
 
 
-@pytest.mark.parametrize("use", ["self.report(0)", "0\n        from .plots import draw"])
+def test_a_component_counts_though_a_figure_imports_its_module(tmp_path):
+    (tmp_path / "plots.py").write_text("from .fitting import LIMIT")
+    hashes = set()
+    for limit in (1, 2):
+        report = "def report(self, result):\n        from . import plots"
+        (tmp_path / "fitting.py").write_text(f"LIMIT = {limit}\nclass Mine(Fitter):\n    {report}")
+        hashes.add(hash_work(sorted(tmp_path.iterdir())))
+    assert len(hashes) == 2
+
+
+@pytest.mark.parametrize("use", ["self.report(0)", "self.methods", "0\n        from .plots import draw"])
 def test_a_figures_code_counts_once_the_work_uses_it(tmp_path, use):
     before = hashed(tmp_path, "gain * self.size", use)
     (tmp_path / "style.py").write_text("FONT = 9")

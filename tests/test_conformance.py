@@ -7,7 +7,6 @@ from PIL import Image
 from pydantic import AfterValidator, create_model
 
 import jastrow
-import tiny
 from helpers import ROOT
 from jastrow import testing
 from jastrow.plugins import registry
@@ -109,8 +108,7 @@ def test_each_check_catches_its_fault(check):
             fault="", size=1
         )
     if check == "discovery_is_light":
-        # This module imports torch, through `tiny`.
-        assert tiny.torch
+        # This module imports numpy and pandas.
         sound = Skye()
     testing.checks(sound)[check]()
     with pytest.raises((AssertionError, jastrow.JastrowError)):

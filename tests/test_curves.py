@@ -338,7 +338,7 @@ def test_images_that_no_factor_tells_apart_are_not_pooled_in_silence():
     fitter = Logistic(x="alpha")
     assert jastrow.provenance(fitter.fit(jastrow.responses(trials)))["pooled_images"] == []
     fits = fitter.fit(jastrow.responses(trials.drop(columns="item")))
-    assert any("such as alpha0.3-0 and alpha0.3-1" in getattr(block, "text", "") for block in fitter.report(fits))
+    assert any("such as alpha0.3-0 and alpha0.3-1" in text for text in jastrow.notices(fits))
 
 
 def test_a_network_that_runs_against_people_is_flagged():

@@ -9,6 +9,7 @@ import pytest
 
 from helpers import ROOT, cli
 
+pytestmark = pytest.mark.slow
 BLOCK = re.compile(r"^```(sh|python|toml|csv)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [page.name for page in sorted((ROOT / "docs").glob("*.md")) if BLOCK.search(page.read_text("utf-8"))]
 

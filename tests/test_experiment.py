@@ -26,9 +26,13 @@ from jastrow_observers.experiment.database import catalogue
 from jastrow_stimuli import Skye
 from toys import Greys
 
-pytestmark = pytest.mark.skipif(
-    not (os.environ.get("CI") or (shutil.which("chromium") and shutil.which("npm"))), reason="needs chromium and npm"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not (os.environ.get("CI") or (shutil.which("chromium") and shutil.which("npm"))),
+        reason="needs chromium and npm",
+    ),
+]
 DEVICES = {
     "desktop": {"viewport": {"width": 1280, "height": 860}},
     "phone": {

@@ -263,7 +263,7 @@ def test_the_report_leads_with_the_interaction_and_its_numbers():
     assert f"{row.estimate:+.3f}; 95% CI {row.low:+.3f} to {row.high:+.3f}; p < 0.001" in first
     assert "10 levels of item" in fitter.methods(result) and "network" not in fitter.methods(result)
     pooled = Groups(x="alpha")
-    assert any("differ in dose" in text for text in texts(pooled, pooled.fit(responses)))
+    assert any("differ in dose" in text for text in jastrow.notices(pooled.fit(responses)))
 
 
 def test_items_must_be_named_and_everyone_must_have_them():

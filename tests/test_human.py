@@ -38,7 +38,7 @@ def read(path, text=None, **changes):
 
 def assert_clean(trials):
     pd.testing.assert_frame_equal(trials[EXPECTED.columns], EXPECTED, check_dtype=False)
-    assert set(trials) == {*EXPECTED, "group", "human", "excluded"}
+    assert set(trials) == {*EXPECTED, "group", "human", "excluded", "task", "answer"}
 
 
 @needs_data

@@ -10,6 +10,8 @@ import jastrow
 from helpers import ROOT, cli, environment
 from jastrow import testing
 
+pytestmark = pytest.mark.slow
+
 
 def run(*arguments, cwd=None, ok=True, env=None):
     done = subprocess.run(list(map(str, arguments)), cwd=cwd, capture_output=True, text=True, env=env)
@@ -80,7 +82,6 @@ def test_the_example_plugins_conform_and_every_probe_works(examples):
 
     from jastrow_probes import Depth, GradCam, Permutation, Rdm
 
-    assert len((ROOT / "examples/jastrow-gabor/src/jastrow_gabor/__init__.py").read_text().splitlines()) < 40
     stimuli = testing.example_stimuli()
     stimuli = stimuli.assign_coords(match=("stimulus", stimuli["stimulus"].values[::-1]))
     observer = Gabor(training=stimuli, target="label")

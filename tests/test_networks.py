@@ -28,6 +28,7 @@ def plain_p(logits):
     return rabbit / (duck + rabbit)
 
 
+@pytest.mark.slow
 def test_a_transformers_classifier_equals_its_own_pipeline():
     import transformers
 
@@ -52,6 +53,7 @@ def test_torchvision_weights_load_from_torchs_cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("model", read("duck-rabbit").steps["observers.networks"].component.model)
+@pytest.mark.slow
 def test_the_duck_rabbit_architectures_answer(model):
     responses = ImageNet(model=model, weights="random", **DUCK_RABBIT).observe(TWO)
     assert ((responses["p"] >= 0) & (responses["p"] <= 1)).all() and "untrained" in responses["observer"].values[0]
@@ -106,6 +108,7 @@ def test_categories_by_number_range_wordnet_id_and_whole_name():
         ({"model": "resnet81", **DUCK_RABBIT}, "no timm model"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_not_an_imagenet_choice_is_refused(options, message):
     with pytest.raises(JastrowError, match=message):
         ImageNet(**options).observe(TWO)
@@ -177,6 +180,7 @@ def test_ridge_matches_scikit_learn():
         np.testing.assert_allclose(x @ weights[:-1] + weights[-1], theirs.predict(x / ridge.scale), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_readout_reads_real_tilt():
     training = jastrow.make(Skye(series="training", per_level=20, test=0, level_step=0.25, hue=0))
     tilted = jastrow.make(Skye(hue=0, width=5, setting="black-top", diamonds="none", tilt=[-1, 0.3, 1.5]))
@@ -228,7 +232,7 @@ def test_fine_tuning_learns_and_its_weights_load_as_a_classifier(tmp_path):
     loaded = Classifier(**options, weights=next(tmp_path.glob("*.safetensors"))).observe(STIMULI)
     np.testing.assert_allclose(loaded["p"], learner.replace(trained=trained).observe(STIMULI)["p"], atol=1e-5)
     idle = learner.replace(epochs=1, learning_rate=1e-9)
-    assert "did not learn" in next(iter(idle.report_training(idle.learned()))).text
+    assert "did not learn" in jastrow.notices(idle.learned())[0]
 
 
 def test_what_would_train_wrongly_is_refused():

@@ -121,6 +121,7 @@ def test_the_papers_procedure_gives_its_tables_values():
 
 
 @needs_data
+@pytest.mark.slow
 def test_the_cat_dog_example(tmp_path, monkeypatch):
     results, folder = jastrow.run(ROOT / "examples" / "catdog.toml", tmp_path), DATA / "morph-catdog"
     fits, trials = table(results["pooled"]), jastrow.trials(results["networks"])
@@ -144,6 +145,7 @@ def test_the_cat_dog_example(tmp_path, monkeypatch):
 
 
 @needs_data
+@pytest.mark.slow
 def test_the_faces_example(tmp_path):
     results = jastrow.run(ROOT / "examples" / "faces.toml", tmp_path)
     means = results["groups"].to_dataframe().query("test == 'mean' and measure == 'bias'")
@@ -151,6 +153,7 @@ def test_the_faces_example(tmp_path):
     assert list(results["training.networks"]["held_out"]) == [8, 8]
 
 
+@pytest.mark.slow
 def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     changes = {"morphs.model": tiny_sd, "morphs.steps": 2, "networks.model": [REAL[0], REAL[2]]}
@@ -165,6 +168,7 @@ def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, monkeypatch):
 
 
 @pytest.mark.parametrize("study", ["skye", "skye-small"])
+@pytest.mark.slow
 def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
     few = {"hue": [0, 120], "width": [6, 9]}
     changes = {

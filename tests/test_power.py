@@ -37,6 +37,7 @@ def test_with_many_trials_it_is_the_power_of_a_t_test(options, textbook):
     assert Power(effect=0.03, **EXACT | options).fit()["power"].item() == pytest.approx(textbook, abs=0.05)
 
 
+@pytest.mark.slow
 def test_it_agrees_with_running_groups():
     plan = Plan("mean", 0.04, People(count=8), 1, 0, repeats=6)
     assert plan.predicted() == pytest.approx(np.mean([plan.finds(seed) for seed in range(250)]), abs=0.08)
@@ -62,6 +63,7 @@ def test_a_pilot_gives_the_population_and_stated_values_override_it():
     assert shared > 1.5 * separate and "The pilot gave" in fitter.methods(result)
 
 
+@pytest.mark.slow
 def test_stated_values_need_no_observers(tmp_path):
     options = {"effect": 0.3, "beta": 20, "pse_sd": 0.01, "people": 10, "items": 1}
     results = jastrow.run({"fits": {"plan": Power(**options)}}, tmp_path)

@@ -28,6 +28,7 @@ def inputs(network, images):
 
 
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "google/vit-base-patch16-224"])
+@pytest.mark.slow
 def test_gradcam_matches_the_grad_cam_package(name):
     import cv2
     import transformers
@@ -140,6 +141,7 @@ def test_a_fine_tuned_network_is_really_retrained():
 
 
 @pytest.mark.parametrize("model", read("skye-paper").steps["observers.trained"].component.model)
+@pytest.mark.slow
 def test_the_skye_architectures_train_and_pass_through_every_probe(model):
     stimuli = STIMULI.isel(stimulus=[0, 1, 3, 4])
     learner = Finetuned(

@@ -14,6 +14,8 @@ from helpers import ROOT, cli
 from jastrow_observers import Finetuned
 from running import OUTPUTS, assert_same, logged, start, wait
 
+pytestmark = pytest.mark.slow
+
 
 def test_twenty_kills_repeat_at_most_a_batch_each(folder, toy_env):
     random = np.random.default_rng(0)

@@ -82,6 +82,8 @@ def test_words_that_are_coded_the_other_way_round_are_aligned(tmp_path):
     ("first", "second", "options"),
     [
         ("f j j", "j f f", {"positive": "f"}),
+        ("KeyF KeyJ KeyJ", "KeyJ KeyF KeyF", {"positive": "KeyF"}),
+        ("nein ja ja", "ja nein nein", {"positive": "nein"}),
         ("left right right", "right left left", {"positive": "left"}),
         ("dog cat cat", "cat dog dog", {"positive": "cat", "swap": "participant=bob"}),
         ("dog cat cat", "cat wolf wolf", {"positive": "wolf"}),
@@ -92,6 +94,28 @@ def test_keys_swaps_and_other_questions_keep_their_coding(tmp_path, first, secon
         [read(tmp_path, "ann", first, positive=first.split()[1]), read(tmp_path, "bob", second, **options)]
     )
     assert list(joined["response"].values) == [0, 1, 1] * 2 and not jastrow.notices(joined)
+
+
+def test_only_what_has_those_words_is_turned_round():
+    def said(name, words, codes, **more):
+        return jastrow.responses({"observer": name, "human": True, "answer": words.split(), "response": codes, **more})
+
+    wordless = jastrow.responses({"observer": "c", "human": True, "response": [0, 0, 1]})
+    inner = jastrow.combine([said("b", "duck rabbit", [1, 0]), wordless])
+    assert list(jastrow.combine([said("a", "duck rabbit", [0, 1]), inner])["response"]) == [0, 1, 0, 1, 0, 0, 1]
+    few = [said("a", "duck", [0]), said("b", "rabbit", [0]), said("c", "duck rabbit", [1, 0])]
+    assert list(jastrow.combine(few)["response"]) == [1, 0, 1, 0]
+    a_factor = [said(name, "parallel", [code]).set_coords("answer") for name, code in (("a", 0), ("b", 1))]
+    assert list(jastrow.combine(a_factor)["response"]) == [0, 1]
+
+
+def test_a_fit_runs_again_once_a_source_says_who_it_is(tmp_path):
+    study = {"observers": {"p": Simulated(people=2, label="people")}}
+    study["fits"] = {"c": {"use": "logistic", "x": "alpha", "observers": ["p", str(tmp_path / "b.nc")]}}
+    for stated, group in (({}, "b"), ({"human": True}, "people")):
+        columns = {"observer": "b", "alpha": [0.3, 0.7], "response": [0, 1]}
+        jastrow.save(jastrow.responses(columns | stated), tmp_path / "b.nc")
+        assert jastrow.run(study, tmp_path / "out")["c"]["group"].sel(observer="b") == group
 
 
 def test_an_adjustment_of_only_0_and_1_is_no_choice(tmp_path):

@@ -65,6 +65,8 @@ def test_a_part_that_failed_fails_again_rather_than_pass_for_cached(tmp_path):
     assert "a fault" in jastrow.open_results(tmp_path).failures["observers.o"][0]
 
 
+@pytest.mark.slow
+@pytest.mark.torch
 def test_clean_keeps_what_is_used_and_costly_work_until_it_is_named(tmp_path, epochs, work):
     jastrow.run(TRAINED | {"fits": TRAINED["fits"] | {"old": {"use": "logistic", "x": "alpha"}}}, tmp_path)
     shutil.copy(tmp_path / "fits" / "old.nc", tmp_path / "fits" / "mine.nc")
@@ -84,6 +86,31 @@ def test_clean_keeps_what_is_used_and_costly_work_until_it_is_named(tmp_path, ep
     assert len(epochs) == 9
 
 
+def test_clean_keeps_a_former_steps_file_that_is_read_or_is_now_the_users(tmp_path):
+    jastrow.run({"observers": {name: Simulated(people=2) for name in ("pilot", "old")}}, tmp_path / "out")
+    jastrow.save(Simulated(people=3).observe(), tmp_path / "out" / "observers" / "old.nc")
+    roundabout = tmp_path / "out" / ".." / "out" / "observers" / "pilot.nc"
+    jastrow.run({"fits": {"c": {"use": "logistic", "x": "alpha", "observers": str(roundabout)}}}, tmp_path / "out")
+    cli("clean", tmp_path / "out")
+    assert len(list(tmp_path.glob("out/observers/*.nc"))) == 2
+
+
+def test_a_redo_leaves_the_images_of_a_step_with_another_design(tmp_path, work):
+    class From(Costly):
+        design_only = ("seeds",)
+
+        def design(self):
+            return super().design()[-5:]
+
+    steps = {"a": From(seeds=1), "b": From(seeds=2)}
+    jastrow.run({"stimuli": steps}, tmp_path)
+    jastrow.run({"stimuli": steps}, tmp_path, redo="a")
+    work()
+    jastrow.run({"stimuli": {"renamed": steps["b"]}}, tmp_path)
+    assert work() == []
+
+
+@pytest.mark.torch
 def test_renaming_an_observer_or_a_step_trains_nothing_again(tmp_path, epochs):
     first = {name: dataset.load() for name, dataset in jastrow.run(TRAINED, tmp_path).items()}
     epochs.clear()
@@ -98,6 +125,7 @@ def test_renaming_an_observer_or_a_step_trains_nothing_again(tmp_path, epochs):
         jastrow.run(renamed, tmp_path)
 
 
+@pytest.mark.torch
 def test_a_renamed_read_out_keeps_its_weights(tmp_path, monkeypatch):
     network = {
         "use": "readout",
@@ -134,6 +162,8 @@ def alter(path):
 
 
 @pytest.mark.parametrize("harm", [truncate, alter, os.unlink])
+@pytest.mark.slow
+@pytest.mark.torch
 def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harm, epochs, work):
     whole, copy = tmp_path / "whole", tmp_path / "copy"
     steps = TRAINED | {"probes": {"p": TRAINED["probes"]["p"] | {"shuffles": 1}}}
@@ -158,6 +188,7 @@ def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harm, e
     assert len(files) > 25 and 1 <= named <= 2
 
 
+@pytest.mark.torch
 def test_one_lost_piece_of_costly_work_can_be_redone_alone(tmp_path, epochs):
     expected = jastrow.run(TRAINED, tmp_path)["p"].load()
     results = list((tmp_path / ".cache" / "results").glob("*.nc"))
@@ -169,6 +200,7 @@ def test_one_lost_piece_of_costly_work_can_be_redone_alone(tmp_path, epochs):
     assert jastrow.run(TRAINED, tmp_path, redo=lost.name)["p"].equals(expected) and len(epochs) == 2
 
 
+@pytest.mark.torch
 def test_a_damaged_batch_is_done_again_and_a_damaged_epoch_is_named(tmp_path, monkeypatch):
     from jastrow_observers.learning import checkpoints
 
@@ -189,6 +221,8 @@ def test_a_damaged_batch_is_done_again_and_a_damaged_epoch_is_named(tmp_path, mo
         jastrow.run(TRAINED, tmp_path / "c")
 
 
+@pytest.mark.slow
+@pytest.mark.torch
 def test_a_folder_of_the_first_release_opens_and_its_costly_work_is_kept(tmp_path, toy_env):
     """Commit eaa70ea wrote this archive. Never write it again."""
     zipfile.ZipFile(ROOT / "tests" / "format-1" / "results.zip").extractall(tmp_path)
@@ -197,7 +231,7 @@ def test_a_folder_of_the_first_release_opens_and_its_costly_work_is_kept(tmp_pat
     assert set(stored) == {"stimuli.s", "training.net", "observers.net", "observers.people", "fits.f", "probes.p"}
     assert list(before.figures("net")) == ["learning"] and list(before.figures("p")) == ["permutation"]
     assert "from cached images" in cli("run", "study.toml", "--dry-run", cwd=tmp_path, env=toy_env).stdout
-    for more in ([], ["--set", "net.label=other"]):
+    for more in (["--set", "net.label=other", "--set", "p.only=other"], []):
         log = cli("run", "study.toml", *more, cwd=tmp_path, env=toy_env).stderr
         assert "training.net: running from cached results" in log and "probes.p: running from cached results" in log
         cli("clean", "results/study", cwd=tmp_path, env=toy_env)

@@ -51,7 +51,7 @@ def test_the_report_is_self_contained_and_labels_stay_text(tmp_path):
     steps = study(observers={"../O": Simulated(people=2, label=label), "../o": Bright()}, title=label, lead="f")
     page = jastrow.run(steps, tmp_path / "out").report.read_text()
     assert "<script" not in page and html.escape(label) in page
-    assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)"', page))
+    assert {source[:5] for source in re.findall(r'src="([^"]*)"', page)} == {"data:"}
     assert (
         page.index('<section id="fits-f"') < page.index('<section id="stimuli-s"') < page.index('<section id="methods"')
     )
@@ -72,6 +72,7 @@ def test_two_sets_may_share_ids(tmp_path):
     assert jastrow.run(steps, tmp_path, changes={"f.by": "set"})["f"]["n"].values.tolist() == [[10, 10]]
 
 
+@pytest.mark.torch
 def test_a_model_that_exits_is_a_failure_like_any_other(tmp_path):
     (tmp_path / "nets.py").write_text("from tiny import convnet\ndef bad(): raise SystemExit(0)")
     network = Classifier(model=[f"{tmp_path}/nets.py:convnet", f"{tmp_path}/nets.py:bad"], size=16)
@@ -80,6 +81,7 @@ def test_a_model_that_exits_is_a_failure_like_any_other(tmp_path):
     assert list(jastrow.load(tmp_path / "fits" / "f.nc")["observer"]) == ["convnet"]
 
 
+@pytest.mark.torch
 def test_a_probes_limit_is_checked_before_any_work(tmp_path):
     steps = study(
         stimuli={"s": Greys(seeds=601)}, observers={"o": Classifier(model="pixels")}, probes={"p": {"use": "rdm"}}

@@ -54,6 +54,16 @@ def test_nor_does_one_replace_what_its_input_was_made_from_in_turn(tmp_path):
     assert (tmp_path / "raw.2.csv").read_text() == text
 
 
+@pytest.mark.parametrize("name", ["manifest.json", "tables/fits-c-fits.csv"])
+def test_a_run_leaves_a_users_file_that_has_the_name_of_one_of_its_own(tmp_path, name):
+    (tmp_path / "tables").mkdir()
+    (file := tmp_path / name).write_text(text := "alpha,response\n0,0\n1,1\n")
+    people = {"use": "human", "files": str(file), "factor": "alpha"} if "csv" in name else Simulated()
+    with pytest.raises(JastrowError, match="hoose another output"):
+        jastrow.run({"observers": {"p": people}, "fits": {"c": CURVES}}, tmp_path)
+    assert file.read_text() == text
+
+
 def test_a_run_does_not_write_over_a_dataset_that_it_takes(tmp_path):
     before = jastrow.run({"observers": {"p": Simulated(people=2)}}, tmp_path).paths["observers.p"]
     study = {"observers": {"p": Simulated(people=3)}, "fits": {"c": CURVES | {"observers": str(before)}}}
@@ -73,6 +83,7 @@ def test_a_run_does_not_write_over_a_dataset_that_it_takes(tmp_path):
         {"people.x": "alhpa"},
     ],
 )
+@pytest.mark.torch
 def test_a_misspelt_factor_stops_a_study_before_any_work(tmp_path, change):
     network = {"use": "readout", "model": "pixels", "training": "s", "target": "seed"}
     study = {"stimuli": {"s": Greys()}, "observers": {"net": network, "people": Simulated()}, "fits": {"c": CURVES}}

@@ -30,6 +30,7 @@ def test_only_what_changed_runs_again(tmp_path, work, caplog):
     assert (grown["s"]["image"] == jastrow.make(Greys(seeds=3))["image"]).all()
 
 
+@pytest.mark.torch
 def test_changed_bytes_run_exactly_what_depends_on_them(images):
     import torch
 
@@ -104,6 +105,7 @@ class Net(torch.nn.Module):
 """
 
 
+@pytest.mark.torch
 def test_all_that_a_users_model_function_reads_is_in_its_key(tmp_path, monkeypatch):
     import torch
 
@@ -159,6 +161,7 @@ assert jastrow.run("study.toml")["o"]["response"].any()
         ("", "from lab.ops import scale; scale(x)"),
     ],
 )
+@pytest.mark.torch
 def test_a_models_helpers_are_hashed_however_they_are_imported(tmp_path, monkeypatch, top, call):
     (tmp_path / "lab").mkdir()
     lines = [top, "import torch", "class Net(torch.nn.Module):", "    def forward(self, x):", f"        {call}"]

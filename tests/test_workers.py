@@ -13,6 +13,8 @@ import jastrow
 from helpers import ROOT, cli
 from running import OUTPUTS, STUDY, assert_same, logged, start, wait
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def dask(tmp_path, toy_env, monkeypatch):

@@ -57,7 +57,7 @@ def run(
         report = write_report(context, manifest)
         manifest.update(context)
     if manifest.former:
-        log.info("No step now makes %s. `jastrow clean` removes such files.", ", ".join(manifest.former.values()))
+        log.info("No step now makes %s. `jastrow clean` can remove such files.", ", ".join(manifest.former.values()))
     _warn(context)
     if failed := failures(context):
         raise JastrowError(f"{failed}\nOther results are kept, and {report} says what is missing.")
@@ -98,6 +98,7 @@ def run_step(
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".jastrow-", dir=out.parent)))
         context = _context(study, folder, study.steps if redo else ())
+        context.is_single = True
         if is_costly:
             # Shared, so that `probe` finds the very network that `observe` trained.
             context.cache.results = folder.parent / ".results"

@@ -13,7 +13,7 @@ from pathlib import Path
 from jastrow.base.files import hash_file, hash_value
 
 PRESENTING = ("report", "report_training", "methods", "jastrow_commands")
-_USES_PRESENTING = re.compile(rf"\b({'|'.join(PRESENTING)})\(".encode())
+_USES_PRESENTING = re.compile(rf"(?<!jastrow)\.({'|'.join(PRESENTING)})\b|\b({'|'.join(PRESENTING)})\(".encode())
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Module:
     work_imports: set[str] = field(default_factory=set)
     """Every word in the import statements of `work`."""
     presenting_imports: set[str] = field(default_factory=set)
+    has_subclass: bool = False
+    """It may define a component, and so counts whatever imports it."""
 
 
 def hash_work(paths: Sequence[Path]) -> str:
@@ -48,7 +50,7 @@ def _only_presenting(modules: dict[Path, Module]) -> set[Path]:
         return found
 
     presenting = reached_from({name for module in modules.values() for name in module.presenting_imports})
-    working = reached_from({path.stem for path in modules.keys() - presenting})
+    working = reached_from({path.stem for path in modules if path not in presenting or modules[path].has_subclass})
     return presenting - working
 
 
@@ -58,17 +60,18 @@ def _module(source: bytes) -> Module:
     statements = list(_statements(ast.parse(text)))
     data = text.encode()
     line_starts = [0, 0, *accumulate(len(line) + 1 for line in data.split(b"\n"))]
-    module, position = Module(), 0
+    module, position, pieces = Module(), 0, []
     for statement in statements:
+        module.has_subclass |= isinstance(statement, ast.ClassDef) and bool(statement.bases)
         if _presents(statement):
             module.presenting_imports |= _imported(ast.walk(statement))
         else:
             module.work_imports |= _imported([statement])
         for node in _ignored(statement):
             assert node.end_lineno is not None and node.end_col_offset is not None
-            module.work += data[position : line_starts[node.lineno] + node.col_offset]
+            pieces.append(data[position : line_starts[node.lineno] + node.col_offset])
             position = line_starts[node.end_lineno] + node.end_col_offset
-    module.work = b"\n".join(line for line in (module.work + data[position:]).split(b"\n") if line.strip())
+    module.work = b"\n".join(piece.lstrip(b"\n").rstrip() for piece in [*pieces, data[position:]] if piece.strip())
     return module
 
 

@@ -78,6 +78,7 @@ def probe(
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="OPTION=VALUE...", help="The observer's options.")
     ] = None,
+    redo_: Redo = False,
 ) -> None:
     from jastrow.data.originals import refuse_to_replace
     from jastrow.data.stamps import provenance
@@ -93,5 +94,5 @@ def probe(
     refuse_to_replace(out_, made)
     given = {key.replace("-", "_"): value for key, value in pairs(set_ or []).items()}
     observer = registry.find("observer", made["component"])(**made.get("options", {}) | given)
-    result = _run("probes", component, out_, observer=observer, stimuli=[stimuli_])
+    result = _run("probes", component, out_, observer=observer, stimuli=[stimuli_], redo=redo_)
     print(f"{out_}: {', '.join(map(str, result.data_vars))}")

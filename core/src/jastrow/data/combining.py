@@ -12,8 +12,8 @@ from jastrow.data import reconciling
 from jastrow.data.cells import canonical, typed
 from jastrow.data.frames import beyond_trials, factors, responses, trials
 from jastrow.data.images import image_hashes
-from jastrow.data.schema import check
-from jastrow.data.stamps import gather, inherit, provenance, with_notices
+from jastrow.data.schema import MEASURED, check
+from jastrow.data.stamps import gather, inherit, with_notices
 
 LABELS = ("observer", "group", "human", "task", "stimulus", "image_hash")
 """Never measures, wherever a dataset that was built by hand has them."""
@@ -29,7 +29,7 @@ def combine(parts: xr.Dataset | Iterable[xr.Dataset], stimuli: xr.Dataset | None
     frames = [trials(part) for part in parts]
     refuse_namesakes(frame["observer"].unique() for frame in frames)
     unstated = [reconciling.unstated_in(part, frame) for part, frame in zip(parts, frames, strict=True)]
-    worded = [frame for part, frame in zip(parts, frames, strict=True) if not provenance(part).get("own_coding")]
+    worded = [frame for part, frame in zip(parts, frames, strict=True) if reconciling.has_words(part)]
     texts = [*reconciling.set_apart(frames, unstated), *reconciling.align_words(worded)]
     if stimuli is not None:
         frames = [_with_factors(frame, stimuli) for frame in frames]
@@ -57,10 +57,11 @@ def join(parts: Sequence[xr.Dataset], frames: Sequence[pd.DataFrame]) -> xr.Data
     frame = _concatenate(reconciling.spare_own_factors(frames))
     _refuse_two_images(frame)
     measures = {str(name) for part in parts for name in part.data_vars}
-    measures -= {*LABELS, *(str(name) for part in parts for name in part.coords)}
-    joined = responses(frame, measures).merge(rest)
+    labels = {*LABELS, *(str(name) for part in parts for name in part.coords)} - set(MEASURED)
+    joined = responses(frame, measures).set_coords(labels & set(frame)).merge(rest)
     for name, variable in joined.variables.items():
-        attrs = [part[name].attrs for part in parts if name in part.variables]
+        # Times are in seconds unless a source says otherwise.
+        attrs = [variable.attrs | part[name].attrs for part in parts if name in part.variables]
         if len(units := {each["units"] for each in attrs if "units" in each}) > 1:
             raise JastrowError(f"{name!r} is given in {' and in '.join(sorted(units))}. Convert it to one unit.")
         variable.attrs |= {key: value for each in attrs for key, value in each.items()}
@@ -84,10 +85,11 @@ def _join_beyond_trials(parts: Sequence[xr.Dataset], frames: Sequence[pd.DataFra
 
 def _in_categories(part: xr.Dataset, frame: pd.DataFrame, categories: pd.Index) -> pd.DataFrame:
     """A response of the task `category` is a position along that dimension, which joining can change."""
-    if "category" not in part.dims or "task" not in frame:
+    if "category" not in part.dims:
         return frame
     positions = dict(enumerate(categories.get_indexer(part.get_index("category"))))
-    return frame.assign(response=frame["response"].mask(frame["task"] == "category", frame["response"].map(positions)))
+    is_other = frame.reindex(columns=["task"])["task"].isin(["choice", "rating", "adjustment"])
+    return frame.assign(response=frame["response"].where(is_other, frame["response"].map(positions)))
 
 
 def _concatenate(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

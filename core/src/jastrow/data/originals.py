@@ -25,7 +25,7 @@ def refuse_to_replace(path: Path, facts: Mapping[str, Any]) -> None:
     if not path.is_file():
         return
     known = json.dumps(facts)
-    # A dataset of format 1 may lack the marks. It still names its sources.
+    # A dataset of the first release lacks the marks, but still names its sources.
     is_named = "read" not in facts and f"[{json.dumps(path.name)}, " in known and path.suffix.lower() == ".csv"
     if is_named or any(mark in known for mark in [*place_marks([path]), *table_marks([path])]):
         raise JastrowError(f"{path} was read to make the input, and would be overwritten. Choose another output.")

@@ -1,6 +1,8 @@
 """What sources of responses must agree on before they are joined: who is in which group, and what a 1 means."""
 
+import re
 from collections.abc import Collection, Sequence
+from itertools import count
 
 import pandas as pd
 import xarray as xr
@@ -10,10 +12,12 @@ from jastrow.data.frames import unstated
 from jastrow.data.schema import TASKS
 from jastrow.data.stamps import provenance
 
-KEYS = frozenset(
-    "left right up down top bottom upper lower first second yes no true false space spacebar enter return shift ctrl "
-    "control alt tab lshift rshift lctrl rctrl leftarrow rightarrow uparrow downarrow arrowleft arrowright arrowup "
-    "arrowdown comma period slash".split()
+KEYS = re.compile(
+    r"(left|right|[lr])? ?(shift|ctrl|control|alt|meta|arrow|key|button|click) ?(left|right|up|down|\w)?"
+    r"|(left|right)( .*)?|.* (left|right|arrow|key|button)|(up|down)(arrow)?|(mouse|bracket)(left|right)"
+    r"|top|bottom|upper|lower|first|second|one|two"
+    r"|space|spacebar|enter|return|tab|comma|period|slash|backslash|semicolon|quote|apostrophe|minus|plus|equal"
+    r"|yes|no|true|false|ja|nein|nee|oui|non|s[iíì]|sim|não|links|rechts|gauche|droite|izquierda|derecha"
 )
 """Answers whose meaning depends on the instructions, so that two sources may rightly code them differently."""
 
@@ -27,17 +31,23 @@ def unstated_in(part: xr.Dataset, frame: pd.DataFrame) -> list[str]:
 
 def set_apart(frames: Sequence[pd.DataFrame], unsure: Sequence[list[str]]) -> list[str]:
     """Move each source's `unsure` observers out of a group `people` that it shares, in place. Returns notices."""
-    rows = [frame["observer"].isin(names) for frame, names in zip(frames, unsure, strict=True)]
     sharing = [i for i, frame in enumerate(frames) if (frame["group"] == "people").any()]
+    if len(sharing) < 2:
+        return []
+    rows = [frame["observer"].isin(names) for frame, names in zip(frames, unsure, strict=True)]
     has_stated_people = any(frame["human"][~own].any() for frame, own in zip(frames, rows, strict=True))
-    # The one source that may keep the name: any that asked for it, or else the first of several observers.
-    keeper = next((i for i in sharing if not unsure[i]), next((i for i in sharing if len(unsure[i]) > 1), None))
+    moving = [i for i in sharing if unsure[i]]
+    crowds = [i for i in moving if len(unsure[i]) > 1]
+    if moving == sharing and crowds:
+        # No source has asked for the name, so the first with several observers keeps it.
+        moving.remove(crowds[0])
+    taken = {group for frame in frames for group in frame["group"].unique()}
+    free_names = (name for number in count(2) if (name := f"people {number}") not in taken)
     moved = []
-    for i in (i for i in sharing if unsure[i] and i != keeper and len(sharing) > 1):
-        is_alone = len(unsure[i]) == 1
-        moved.append(unsure[i][0] if is_alone else f"people {i + 1}")
+    for i in moving:
+        moved.append(next(free_names) if i in crowds else unsure[i][0])
         frames[i].loc[rows[i], "group"] = moved[-1]
-        if is_alone and has_stated_people:
+        if has_stated_people and i not in crowds:
             frames[i].loc[rows[i], "human"] = False
     if not moved:
         return []
@@ -49,35 +59,49 @@ def set_apart(frames: Sequence[pd.DataFrame], unsure: Sequence[list[str]]) -> li
 
 def _coding(frame: pd.DataFrame) -> dict[str, float]:
     """The response for each word, if the answers are words with a meaning of their own and one code each."""
-    if "answer" not in frame or "correct" in frame or ("task" in frame and frame["task"].isin(TASKS[1:]).any()):
+    if "correct" in frame or ("task" in frame and frame["task"].isin(TASKS[1:]).any()):
         return {}
     pairs = frame[["answer", "response"]].drop_duplicates().dropna()
     codes = {(canonical(word), code) for word, code in pairs.itertuples(index=False) if word != ""}
     coding = dict(codes)
-    are_words = all(len(word) > 1 and word not in KEYS and word.replace(" ", "").isalpha() for word in coding)
+    are_words = all(len(word) > 1 and not KEYS.fullmatch(word) and word.replace(" ", "").isalpha() for word in coding)
     return coding if are_words and len(coding) == len(codes) and set(coding.values()) <= {0, 1} else {}
+
+
+def has_words(part: xr.Dataset) -> bool:
+    """Whether `answer` is what was said, and the source has not chosen a coding that no one word decides."""
+    return "answer" in part.data_vars and not provenance(part).get("own_coding")
 
 
 def align_words(frames: Sequence[pd.DataFrame]) -> list[str]:
     """Turn round, in place, each source that codes its words the other way from an earlier one. Returns notices."""
+    codings = [_coding(frame) for frame in frames] if len(frames) > 1 else []
     known: list[dict[str, float]] = []
     texts = []
-    for frame in frames if len(frames) > 1 else ():
-        coding = _coding(frame)
+    # A source in which only one of the words occurs cannot set the coding.
+    for i, coding in sorted(enumerate(codings), key=lambda pair: len(pair[1]) < 2):
         turned = {word: 1 - code for word, code in coding.items()}
         # With one word in common and two others, the sources ask different questions.
         alike = [other for other in known if other.keys() & coding and len(other | coding) <= 2]
         if alike and all(alike[0].get(word, code) == code for word, code in turned.items()):
             coding = turned
-            for name in {"response", "p"} & set(frame):
-                frame[name] = 1 - frame[name]
-            if "reading" in frame:
-                frame["reading"] = -frame["reading"]
             words = " and ".join(f"{word!r} as {code:g}" for word, code in sorted(coding.items()))
-            groups = ", ".join(frame["group"].unique()[:8])
-            texts.append(f"The answers of {groups} were coded the other way round. They now count {words}.")
+            texts.append(
+                f"The answers of {_turn_round(frames[i])} were coded the other way round. They now count {words}. "
+                "If that coding was meant, as for keys, give both sources one `positive`, and this one a `swap`."
+            )
         known.append(coding)
     return texts
+
+
+def _turn_round(frame: pd.DataFrame) -> str:
+    """Reverse the trials of the observers that have words, and name their groups."""
+    rows = (frame["answer"] != "").groupby(frame["observer"]).transform("any")
+    for name in {"response", "p"} & set(frame):
+        frame.loc[rows, name] = 1 - frame[name]
+    if "reading" in frame:
+        frame.loc[rows, "reading"] = -frame["reading"]
+    return ", ".join(frame["group"][rows].unique()[:8])
 
 
 def yield_to_factors(frame: pd.DataFrame, factors: Collection[str]) -> pd.DataFrame:

@@ -9,9 +9,9 @@ import filelock
 
 from jastrow.base.errors import JastrowError
 from jastrow.base.files import PARTIAL, hash_file, hash_value, read_sealed, slugs, write_sealed
+from jastrow.engine.kinds import FOLDERS
 from jastrow.engine.redoing import Redos
 
-SECTIONS = ("stimuli", "training", "observers", "fits", "probes")
 LARGE = 10**8
 """A file of more bytes is hashed again only if its size or one of its times has changed."""
 
@@ -40,7 +40,7 @@ class Cache:
         self.results = self.folder / "results"
         self.redos = Redos(self.folder / "redos")
         self.outputs: dict[str, Path] = {}
-        for section in SECTIONS:
+        for section in FOLDERS:
             names = [step.removeprefix(f"{section}.") for step in steps if step.startswith(f"{section}.")]
             for name, slug in zip(names, slugs(names), strict=True):
                 self.outputs[f"{section}.{name}"] = out / section / f"{slug}.nc"

@@ -10,13 +10,12 @@ from jastrow.data.frames import frames
 from jastrow.data.schema import MEASURED
 from jastrow.data.store import load, variables_in
 from jastrow.data.striking import struck
+from jastrow.engine.kinds import KINDS
 from jastrow.engine.study import Step, Study
-from jastrow.interfaces.component import Component
 from jastrow.interfaces.options import Ref
 
 ANY_TRIALS = {*MEASURED, "answer", "task", "observer", "group", "human", "stimulus", "image_hash", "set"}
 """What the responses of any observer may have, and so is never refused beforehand."""
-WORK = {"stimulus": "design", "observer": "observe", "fitter": "fit", "probe": "probe"}
 KEEPING = "A column of people's files is kept only if `factor` names it."
 
 
@@ -26,7 +25,7 @@ def check_step(step: Step, study: Study) -> None:
         _ = step.design
     if step.section == "probes" and not study.strike:
         _check_count(step, study)
-    if step.skipped or not _speaks_for_its_work(step.component, "factors_needed"):
+    if step.skipped or not _speaks_for_its_work(step, "factors_needed"):
         return
     if needed := [name for name in step.component.factors_needed() if name not in ANY_TRIALS]:
         refs = [ref for ref in step.refs() if ref.path or not study.steps[ref.name].skipped]
@@ -83,16 +82,16 @@ def _factors(ref: Ref, study: Study) -> set[str] | None:
     step = study.steps[ref.name]
     if step.section == "stimuli":
         return None if step.design is None else {name for name in step.design if not name.startswith("_")}
-    own = step.component.factors_given() if _speaks_for_its_work(step.component, "factors_given") else None
+    own = step.component.factors_given() if _speaks_for_its_work(step, "factors_given") else None
     shown = [_factors(stimuli, study) for stimuli in step.stimuli]
     return None if own is None or None in shown else {*own, *(name for each in shown for name in each or ())}
 
 
-def _speaks_for_its_work(component: Component, method: str) -> bool:
+def _speaks_for_its_work(step: Step, method: str) -> bool:
     """Not so if a subclass in another package has replaced the work, and left `method` as it was."""
-    for cls in type(component).__mro__:
+    for cls in type(step.component).__mro__:
         if method in vars(cls):
             return True
-        if WORK[component.kind] in vars(cls):
-            return package_of(cls) == getattr(component, method).__module__.partition(".")[0]
+        if KINDS[step.section].work in vars(cls):
+            return package_of(cls) == getattr(step.component, method).__module__.partition(".")[0]
     return False

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jastrow.base.errors import JastrowError, unknown
+from jastrow.base.files import hash_file
 from jastrow.data.netcdf import peek
 from jastrow.engine.cache import Cache
 from jastrow.engine.manifest import Manifest
-from jastrow.engine.study import KINDS
 from jastrow.plugins import registry
 
 
@@ -17,7 +17,7 @@ from jastrow.plugins import registry
 class Leftover:
     path: Path
     owner: str
-    """For costly work, the name by which to ask for its removal."""
+    """For costly work, the name by which to ask for its removal. Other work has none."""
 
     def size(self) -> int:
         return sum(file.stat().st_size for file in [self.path, *self.path.rglob("*")] if file.is_file())
@@ -36,7 +36,8 @@ def clean(folder: Path, costly: Collection[str], is_dry: bool) -> Iterator[str]:
         if strays := set(costly) - set(owners):
             raise unknown("unused costly work called", min(strays), owners)
         doomed = [each for each in leftovers if each.owner in ("", *costly)]
-        yield f"{'Would remove' if is_dry else 'Removed'} {_amount(doomed)}."
+        verb = "Would remove" if is_dry else "Removed"
+        yield f"{verb} {_amount(doomed)}: what the cache no longer needs, and any files below."
         yield from (
             f"    {each.path.relative_to(cache.out)}" for each in doomed if cache.folder not in each.path.parents
         )
@@ -48,14 +49,17 @@ def clean(folder: Path, costly: Collection[str], is_dry: bool) -> Iterator[str]:
 
 
 def _amount(leftovers: list[Leftover]) -> str:
-    return f"{len(leftovers)} items ({sum(each.size() for each in leftovers) / 1e6:,.1f} MB)"
+    return f"{sum(each.size() for each in leftovers) / 1e6:,.2f} MB"
 
 
 def _leftovers(cache: Cache, manifest: Manifest) -> Iterator[Leftover]:
     used = {path.removesuffix(".nc") for entry in manifest.steps.values() for path in entry.uses}
     for name, file in manifest.former.items():
         section, _, step = name.partition(".")
-        if file.removesuffix(".nc") not in used and (path := cache.out / file).exists():
+        if file.removesuffix(".nc") in used or not (path := cache.out / file).exists():
+            continue
+        # The user may since have saved a file of their own under that name.
+        if cache.recall(name).sha256 in ("", hash_file(path)):
             yield Leftover(path, step if section != "observers" and _costly_maker(path) else "")
     for path in sorted(path for kind in ("results", "images", "report") for path in (cache.folder / kind).glob("*")):
         # A task's result, checkpoints and lock share their stem.
@@ -77,7 +81,7 @@ def _unrecorded(path: Path) -> str:
 def _costly_maker(path: Path) -> str:
     """The name of the component that made a file, if it is costly or no longer installed."""
     name = str(peek(path).get("component", ""))
-    classes = [cls for kind in KINDS.values() for cls in registry.components(kind).values() if cls.name == name]
+    classes = [cls for plugin in registry.plugins() for cls in plugin.components if cls.name == name]
     return "" if classes and not any(cls.costly for cls in classes) else name
 
 

@@ -94,16 +94,14 @@ def _carry_out(plan: Plan, context: Context, outcome: Outcome, workers: Workers)
     is_same = before.version and before.parts == plan.parts and before.version == plan.version()
     if is_same and not is_redo and cache.is_intact(before):
         return before
-    if is_redo and context.is_dry:
-        outcome.state, outcome.reason = State.PENDING, "(asked to redo)"
+    reason = "asked to redo" if is_redo else _why(before, plan.parts, cache.outputs[plan.step].exists())
+    if context.is_dry:
+        work = "again" if is_redo else plan.describe(plan.todo(before))
+        outcome.state, outcome.reason = State.PENDING, f"{work} ({reason})"
         return None
     todo = plan.todo(None if is_redo else before)
-    work = f"{plan.describe(todo)} ({'asked to redo' if is_redo else _why(before, plan.parts)})"
-    if context.is_dry:
-        outcome.state, outcome.reason = State.PENDING, work
-        return None
     outcome.state = State.RAN
-    log.info("%s: running %s", plan.step, work)
+    log.info("%s: running %s (%s)", plan.step, plan.describe(todo), reason)
     for task in todo:
         # A worker would take an unusable result for a finished one.
         task.out.unlink(missing_ok=True)
@@ -125,8 +123,8 @@ def _begin_redo(plan: Plan, context: Context) -> bool:
     return redos.has(plan.step, work, "begun")
 
 
-def _why(before: Record, parts: dict[str, str]) -> str:
+def _why(before: Record, parts: dict[str, str], has_file: bool) -> str:
     if not before.parts:
-        return "first run"
+        return "its record is missing, or from another release" if has_file else "first run"
     changed = [name for name in before.parts | parts if before.parts.get(name) != parts.get(name)]
     return f"changed: {', '.join(changed)}" if changed else "its result is missing or was altered"

@@ -15,7 +15,7 @@ def protect_answered(context: Context, stimuli: str, replaced: set[str]) -> None
         if replaced and sees_them and (answered := _answered(context, stimuli, step, replaced)):
             raise JastrowError(
                 f"People in [{step.id}] have answered these images, and {len(answered)} would now be drawn again. "
-                f"Restore the options, use another --out, or confirm with `--redo {stimuli.partition('.')[2]}`."
+                f"Restore the options, use another --out, or confirm with {context.redo_flag(stimuli)}."
             )
 
 

@@ -66,10 +66,9 @@ class Joining(Generic[T]):
         for path, task in unusable.items():
             was_done = path.exists() or (before and path.stem in before.pieces)
             if task.costly and was_done and path.name not in self.context.redo:
-                raise JastrowError(
-                    f"{path} is damaged or gone. Restore it, or do that work again: `--redo {path.name}` for this "
-                    f"piece, or `--redo {self.step.partition('.')[2]}` for all."
-                )
+                piece = "" if self.context.is_single else f", or this piece with `--redo {path.name}`"
+                redo = self.context.redo_flag(self.step)
+                raise JastrowError(f"{path} is damaged or gone. Restore it, or do all again with {redo}{piece}.")
         return list(unusable.values())
 
     def describe(self, todo: Sequence[object]) -> str:
@@ -103,5 +102,5 @@ class Joining(Generic[T]):
     def flags(self, record: Record) -> list[str]:
         if all(record.pieces.get(task.out.stem, task.code) == task.code for task in self.tasks):
             return []
-        name = self.step.partition(".")[2]
-        return [f"Its networks were trained by earlier code, and were kept. `--redo {name}` trains again."]
+        redo = self.context.redo_flag(self.step)
+        return [f"Its networks were trained by earlier code, and were kept. {redo} trains again."]

@@ -7,8 +7,9 @@ from typing import Self
 
 from jastrow.base.errors import JastrowError
 from jastrow.base.files import read_sealed, write_sealed
-from jastrow.engine.cache import SECTIONS, Cache
+from jastrow.engine.cache import Cache
 from jastrow.engine.keys import inputs_of
+from jastrow.engine.kinds import FOLDERS
 from jastrow.engine.plans import Context
 from jastrow.plugins.registry import registered_name
 
@@ -55,7 +56,10 @@ class Manifest:
     @classmethod
     def require(cls, folder: Path) -> Self:
         if not (manifest := cls.read(folder)).steps:
-            raise JastrowError(f"{folder / FILE} is missing or damaged. Check the folder, or run its study once more.")
+            raise JastrowError(
+                f"{folder / FILE} is missing or damaged. Give a study's results folder. If it is one, as from "
+                "release 0.1.0, run that study once more."
+            )
         return manifest
 
     def write(self, folder: Path) -> None:
@@ -64,11 +68,14 @@ class Manifest:
     def begin(self, context: Context) -> None:
         """Until a step has run, none of its files is known to be current, and all that it used is kept."""
         cache = context.cache
+        has_run_here = any(read_sealed(path) for path in (cache.folder / "steps").glob("*.json"))
+        if not self.steps and (cache.out / FILE).exists() and not has_run_here:
+            raise JastrowError(f"{cache.out / FILE} is not from jastrow. Move it away, or choose another output.")
         self.steps = {name: Entry(uses=self.steps.get(name, Entry()).uses) for name in context.study.steps}
         self.former = _former(cache, self.former)
         earlier_list = cache.folder / "published.json"
         if earlier_list.exists():
-            # Format 1 kept this list apart.
+            # The first release kept this list apart.
             self.published += re.findall(r'"((?:figures|tables)/[\w.+-]+)"', earlier_list.read_text("utf-8", "replace"))
             earlier_list.unlink()
         self.write(cache.out)
@@ -78,7 +85,7 @@ class Manifest:
 
         def relative(path: Path | None) -> str:
             assert path
-            path = path.absolute()
+            path = path.resolve()
             return (path.relative_to(out) if path.is_relative_to(out) else path).as_posix()
 
         for name, outcome in context.outcomes.items():
@@ -104,7 +111,7 @@ def _former(cache: Cache, known: dict[str, str]) -> dict[str, str]:
     recorded = [read_sealed(path).get("step", "") for path in (cache.folder / "steps").glob("*.json")]
     files = {name: Cache(cache.out, [name]).outputs[name] for name in recorded if name}
     files |= {name: cache.out / file for name, file in known.items()}
-    for path in (path for section in SECTIONS for path in (cache.out / section).glob("*.nc")):
+    for path in (path for section in FOLDERS for path in (cache.out / section).glob("*.nc")):
         if cache.record_file(name := f"{path.parent.name}.{path.stem}").exists():
             files[name] = path
     current = {path.as_posix().casefold() for path in cache.outputs.values()}

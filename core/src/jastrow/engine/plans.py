@@ -57,7 +57,12 @@ class Context:
     is_dry: bool = False
     redo: Collection[str] = ()
     """Steps to repeat, and the names of costly files that may be made again."""
+    is_single: bool = False
+    """It is one command, whose `--redo` takes no name."""
     outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+    def redo_flag(self, step: str) -> str:
+        return "`--redo`" if self.is_single else f"`--redo {step.partition('.')[2]}`"
 
     def bind(self, source: Ref | xr.Dataset) -> Ref | None:
         """The file and digest behind a step's name, a user's file or a dataset in memory."""

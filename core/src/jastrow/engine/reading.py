@@ -10,7 +10,8 @@ from typing import Any
 from jastrow import limits
 from jastrow.base.errors import JastrowError, explain, unknown
 from jastrow.engine import checking
-from jastrow.engine.study import KINDS, Step, Study, resolve
+from jastrow.engine.kinds import KINDS
+from jastrow.engine.study import Step, Study, resolve
 from jastrow.engine.wiring import Wiring
 from jastrow.interfaces.component import Component, option_key
 from jastrow.interfaces.options import listed

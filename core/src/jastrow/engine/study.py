@@ -14,9 +14,6 @@ from jastrow.engine.keys import inputs_of
 from jastrow.interfaces.component import Learner
 from jastrow.interfaces.options import Ref
 
-KINDS = {"stimuli": "stimulus", "observers": "observer", "fits": "fitter", "probes": "probe"}
-"""The kind of component in each section."""
-
 
 @dataclass
 class Step:

@@ -6,13 +6,11 @@ from typing import Any
 
 from jastrow.base.errors import JastrowError
 from jastrow.base.files import NoFiles
-from jastrow.engine.study import KINDS, Step, resolve
+from jastrow.engine.kinds import KINDS
+from jastrow.engine.study import Step, resolve
 from jastrow.interfaces.component import Component
 from jastrow.interfaces.options import Ref, listed
 from jastrow.plugins import registry
-
-SOURCES = {"stimuli": ["stimuli"], "responses": ["observers"], "fits": ["fits"], "table": ["fits", "probes", "stimuli"]}
-"""The sections that give each kind of dataset."""
 
 
 @dataclass
@@ -25,16 +23,16 @@ class Wiring:
 
     def step(self) -> Step:
         step, table = Step(self.key, None), dict(self.tables[self.key])
-        cls = _class_of(table.pop("use", None), KINDS[step.section])
+        kind = KINDS[step.section]
+        cls = _class_of(table.pop("use", None), kind.component)
         step.title = "" if "title" in cls.model_fields else str(table.pop("title", ""))
         is_optional = table.pop("optional", False)
         if not isinstance(is_optional, bool):
             raise JastrowError("`optional` must be true or false, without quotes.")
-        takes_observers, takes_stimuli = step.section in ("fits", "probes"), step.section in ("observers", "probes")
-        observers = table.pop("observers", []) if takes_observers else []
-        stimuli = table.pop("stimuli", None) if takes_stimuli else []
+        observers = table.pop("observers", []) if "observers" in kind.takes else []
+        stimuli = table.pop("stimuli", None) if "stimuli" in kind.takes else []
         step.component = cls.model_validate(table | self._inputs(cls, table), context={"base": self.base})
-        if takes_observers:
+        if "observers" in kind.takes:
             step.observers = self._observers(step, observers)
         step.stimuli = self._usual_stimuli(step) if stimuli is None else self._refs(stimuli, "stimuli")
         if step.section == "probes" and len(step.stimuli) != 1:
@@ -48,7 +46,7 @@ class Wiring:
         return step
 
     def _candidates(self, kind: str) -> list[str]:
-        return [other for other in self.tables if other != self.key and other.partition(".")[0] in SOURCES[kind]]
+        return [other for other in self.tables if other != self.key and kind in KINDS[other.partition(".")[0]].gives]
 
     def _refer(self, value: Any, kind: str) -> Any:
         if not isinstance(value, str | Path):

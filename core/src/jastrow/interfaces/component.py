@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import json
 import os
+import platform
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 LIBRARIES = ("numpy", "scipy", "xarray", "torch", "torchvision", "timm", "transformers", "diffusers")
 _version = cache(version)
+_IS_INTEL_MAC = (sys.platform, platform.machine()) == ("darwin", "x86_64")
+_NO_TORCH = " (though an Intel Mac cannot run torch)" if _IS_INTEL_MAC else ""
 
 
 class Component(BaseModel):
@@ -108,7 +111,7 @@ class Component(BaseModel):
         """Raise for what would fail later. A study calls it on every step before any work."""
         for module, install in self.needs.items():
             if find_spec(module) is None:
-                raise JastrowError(f"{self.name} needs {module}. From the jastrow folder, run: {install}")
+                raise JastrowError(f"{self.name} needs {module}. From the jastrow folder, run: {install}{_NO_TORCH}")
         self.input_files()
 
     def fingerprint(self) -> Any:

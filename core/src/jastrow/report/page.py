@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from jastrow.base.errors import failure_of
 from jastrow.base.files import atomic, slugs
+from jastrow.data.originals import refuse_to_replace
 from jastrow.engine.manifest import Manifest
 from jastrow.engine.plans import Context
 from jastrow.report.sections import groups_in, section
@@ -30,6 +31,9 @@ def write_report(context: Context, manifest: Manifest) -> Path:
         study=context.study, sections=sections.values(), versions=versions, methods=methods
     )
     path = context.cache.out / "report.html"
+    read = [mark for part in sections.values() for mark in part["provenance"].get("read", [])]
+    for target in {*files, *manifest.published}:
+        refuse_to_replace(context.cache.out / target, {"read": read})
     _publish(files, context.cache.out, manifest)
     has_failed = any(outcome.failures for outcome in context.outcomes.values())
     if has_failed and path.exists() and b'id="failed"' not in path.read_bytes():

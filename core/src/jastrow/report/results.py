@@ -10,11 +10,11 @@ from jastrow.base.errors import JastrowError
 from jastrow.base.files import slugs
 from jastrow.data.netcdf import peek
 from jastrow.data.store import load
-from jastrow.engine.cache import SECTIONS
 from jastrow.engine.keys import digest
+from jastrow.engine.kinds import FOLDERS, KINDS
 from jastrow.engine.manifest import FILE, Entry, Manifest
 from jastrow.engine.plans import State
-from jastrow.engine.study import KINDS, resolve
+from jastrow.engine.study import resolve
 from jastrow.interfaces.blocks import FigureBlock
 from jastrow.interfaces.options import Ref
 from jastrow.plugins import registry
@@ -76,9 +76,9 @@ class Results(Mapping[str, xr.Dataset]):
 
     def _rebuilt(self, step: str) -> Any:
         entry, facts = self._steps[step], peek(self.paths[step])
-        cls = registry.find(KINDS[step.partition(".")[0]], entry.component or facts["component"])
+        cls = registry.find(KINDS[step.partition(".")[0]].component, entry.component or facts["component"])
         inputs = {option: Ref(option, self._folder / file) for option, file in entry.inputs.items()}
-        # Where format 1 did not record a required input, no figure needs it.
+        # Where the first release did not record a required input, no figure needs it.
         unknown = {key: Ref(key) for key in cls.input_kinds() if cls.model_fields[key].is_required()}
         return cls(**facts["options"] | unknown | {key: inputs[key] for key in cls.input_kinds().keys() & inputs})
 
@@ -86,14 +86,14 @@ class Results(Mapping[str, xr.Dataset]):
 def open_results(folder: str | Path) -> Results:
     """The results of a finished or partial run, with no work. Those of renamed or removed steps are left out."""
     folder = Path(folder).resolve()
-    files = [path for section in SECTIONS for path in sorted((folder / section).glob("*.nc"))]
+    files = [path for section in FOLDERS for path in sorted((folder / section).glob("*.nc"))]
     if files and not (folder / FILE).exists():
         return Results(folder, _without_manifest(folder, files))
     return Results(folder, Manifest.require(folder))
 
 
 def _without_manifest(folder: Path, files: Iterable[Path]) -> Manifest:
-    """Format 1 had none. All its files count, and a step's inputs are known by their digests."""
+    """The first release wrote none. All its files count, and a step's inputs are known by their digests."""
     facts = {path.relative_to(folder).as_posix(): peek(path) for path in files}
     by_digest = {made.get("digest") or _stored_digest(folder / file): file for file, made in facts.items()}
     steps = {}

@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from jastrow.data.combining import combine
+from jastrow.data.netcdf import peek
 from jastrow.data.schema import check
 from jastrow.data.stamps import gather, notices
 from jastrow.data.store import load
@@ -41,9 +42,12 @@ class Fit(Computation):
 def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
     fitter, refs = outcome.component, context.bind_all(step.observers)
     base, strike = context.study.base, context.study.strike
+    # Joining reads these beside the arrays.
+    stated = [[peek(ref.path).get(key) for key in ("unstated", "own_coding", "notices")] for ref in refs if ref.path]
+    inputs = {"input responses": [ref.digest for ref in refs], "what they state": stated, "strike": strike}
     task = Fit(
         component=fitter,
-        recipe=recipe_of(fitter, base) | {"input responses": [ref.digest for ref in refs], "strike": strike},
+        recipe=recipe_of(fitter, base) | inputs,
         code=hash_code(type(fitter)),
         base=base,
         responses=[ref.path for ref in refs if ref.path],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,6 @@ class Examine(Computation):
     observer_recipe: Recipe
     stimuli: Path
     strike: Strike
-    former_recipe: Recipe
 
     def components(self) -> list[Component]:
         return [self.component, self.observer]
@@ -54,7 +54,9 @@ def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
     tasks = [task for label, unit in units for task in _tasks(probe, label, unit, stimuli, beforehand, base)]
 
     def join(results: list[tuple[Examine, xr.Dataset]]) -> xr.Dataset:
-        tables = [task.observer.relabel(table) if _is_nameless(task) else table for task, table in results]
+        tables = [
+            task.observer.relabel(table) if _is_nameless(probe, task.observer) else table for task, table in results
+        ]
         if strike and probe.per_stimulus:
             kept = design["stimulus"][struck(design, strike) == ""].to_numpy()
             tables = [table.sel(stimulus=kept) if table.data_vars else table for table in tables]
@@ -66,27 +68,41 @@ def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
         join([])
     more = settings(probe, base) | {"strike": strike, "observers": [unit.options(base) for _, unit in units]}
     plan = Joining(step.id, context, outcome, tasks, join, more, [stimuli])
-    for task in tasks:
-        if task.costly:
-            released.carry_over(task, task.former_recipe, context.is_dry)
+    if unfiled := [task for task in tasks if released.is_unfiled(task)]:
+        _carry_over(unfiled, context)
     yield plan
 
 
-def _is_nameless(task: Examine) -> bool:
-    """Whether its result is filed apart from its observer's names, so that it outlives a change of them."""
-    return task.costly and isinstance(task.observer, Learner) and bool(task.observer.observer_names())
+def _carry_over(tasks: list[Examine], context: Context) -> None:
+    own_namings = released.namings(tasks[0].component, context.cache.results)
+    observers = {type(task.observer): task.observer for task in tasks}
+    their_namings = {cls: released.namings(observer, context.cache.results) for cls, observer in observers.items()}
+    for task in tasks:
+        named = task.recipe | settings(task.component, task.base, task.component.merge_only)
+        formers = []
+        for own, theirs in product(own_namings, their_namings[type(task.observer)]):
+            observer = hash_value(released.recipe(task.observer, task.observer_recipe | theirs))
+            formers.append(released.recipe(task.component, named | own) | {"input observer": observer})
+        released.carry_over(task, formers, context.is_dry)
+
+
+def _is_nameless(probe: Component, unit: Component) -> bool:
+    """Whether the work is filed apart from the observers' names, so that it outlives a change of them."""
+    is_costly = probe.costly and unit.costly
+    return bool(is_costly and probe.names_only and isinstance(unit, Learner) and unit.observer_names())
 
 
 def _tasks(probe: Any, label: str, unit: Any, stimuli: Ref, strike: Strike, base: Path) -> Iterator[Examine]:
     assert stimuli.path
-    observer = recipe_of(unit, base, unit.answers_only)
+    is_nameless, observer = _is_nameless(probe, unit), recipe_of(unit, base, unit.answers_only)
+    seen = without(observer, unit.names_only) if is_nameless else observer
+    inputs = {"input stimuli": stimuli.digest, "input strike": strike, "input observer": hash_value(seen)}
+    ignored = [*probe.merge_only, *(probe.names_only if is_nameless else ())]
     for part in probe.split(unit):
-        own = recipe_of(part, base, part.merge_only) | {"input stimuli": stimuli.digest, "input strike": strike}
-        task = Examine(
+        yield Examine(
             component=part,
             label=label,
-            recipe=own | {"input observer": hash_value(observer)},
-            former_recipe=released.recipe(part, own) | {"input observer": hash_value(released.recipe(unit, observer))},
+            recipe=recipe_of(part, base, ignored) | inputs,
             code=hash_code(type(part)) + hash_code(type(unit)),
             base=base,
             costly=probe.costly and unit.costly,
@@ -95,8 +111,3 @@ def _tasks(probe: Any, label: str, unit: Any, stimuli: Ref, strike: Strike, base
             stimuli=stimuli.path,
             strike=strike,
         )
-        if _is_nameless(task):
-            task.recipe = without(own, part.names_only) | {
-                "input observer": hash_value(without(observer, unit.names_only))
-            }
-        yield task

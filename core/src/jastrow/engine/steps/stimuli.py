@@ -43,7 +43,7 @@ def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
     yield (drawing := Drawing(step, context, outcome.component))
     if not (context.is_dry or outcome.component.costly):
         # The step's file now holds these images.
-        drawing.discard()
+        shutil.rmtree(drawing.shards, ignore_errors=True)
 
 
 class Drawing:
@@ -79,21 +79,32 @@ class Drawing:
         return hash_value(self.keys)
 
     def discard(self) -> None:
-        for folder in self.folders:
-            shutil.rmtree(folder, ignore_errors=True)
+        """Steps that differ only in their designs share a folder, and the others' shards stay."""
+        own = {*self.keys, *self.aliases}
+        for shard in self._shard_files():
+            if not own.isdisjoint(places.in_shard(shard)):
+                shard.unlink()
+
+    def _shard_files(self) -> list[Path]:
+        return [shard for folder in self.folders for shard in sorted(folder.glob("*.npz"))]
 
     def todo(self, before: Record | None) -> list[Render]:
-        path = self.context.cache.outputs[self.step]
-        for shard in (shard for folder in self.folders for shard in sorted(folder.glob("*.npz"))):
+        for shard in self._shard_files():
             self._add(places.in_shard(shard))
-        if before and self.context.cache.is_intact(before):
-            self._add({key: Place(path, i, code) for i, (key, code) in enumerate(before.pieces.items())})
-        elif before and self.stimulus.costly and path.exists():
-            self._salvage(path)
-        if before and self.stimulus.costly:
-            protect_answered(self.context, self.step, self._replaced(path))
+        if before is not None:
+            self._reuse_file(before)
         missing, size = self._missing(), self.stimulus.batch_size()
         return [self._task(missing[start : start + size]) for start in range(0, len(missing), size)]
+
+    def _reuse_file(self, before: Record) -> None:
+        """The images in the step's own file win over those in shards."""
+        path = self.context.cache.outputs[self.step]
+        if self.context.cache.is_intact(before):
+            self._add({key: Place(path, i, code) for i, (key, code) in enumerate(before.pieces.items())})
+        elif self.stimulus.costly and path.exists():
+            self._salvage(path)
+        if self.stimulus.costly:
+            protect_answered(self.context, self.step, self._replaced(path))
 
     def _missing(self) -> list[int]:
         return [row for row, key in enumerate(self.keys) if key not in self.places]
@@ -104,8 +115,8 @@ class Drawing:
             self._add(places.in_costly_file(path))
         except JastrowError:
             if self._missing():
-                name = self.step.partition(".")[2]
-                raise JastrowError(f"{path} is damaged. Restore it, or draw it again with `--redo {name}`.") from None
+                redo = self.context.redo_flag(self.step)
+                raise JastrowError(f"{path} is damaged. Restore it, or draw it again with {redo}.") from None
 
     def _replaced(self, path: Path) -> set[str]:
         """The ids that would now get another image than the file has, drawn anew or left from another recipe."""
@@ -152,5 +163,5 @@ class Drawing:
     def flags(self, record: Record) -> list[str]:
         if set(record.pieces.values()) == {self.code}:
             return []
-        name = self.step.partition(".")[2]
-        return [f"Its images were drawn by earlier code, and were kept. `--redo {name}` draws them again."]
+        redo = self.context.redo_flag(self.step)
+        return [f"Its images were drawn by earlier code, and were kept. {redo} draws them again."]

@@ -33,15 +33,17 @@ class Training(Joining[Train]):
         options = settings(outcome.component, base, outcome.component.answers_only)
         super().__init__(step.training, context, outcome, tasks, _join, options)
         for task, recipe in zip(tasks, named, strict=True):
-            if task.costly:
-                released.carry_over(task, released.recipe(task.component, recipe), context.is_dry)
+            if released.is_unfiled(task):
+                namings = released.namings(task.component, context.cache.results)
+                formers = (released.recipe(task.component, recipe | naming) for naming in namings)
+                released.carry_over(task, formers, context.is_dry)
 
     def version(self) -> str:
         # Later tasks read these results themselves, so they must be whole even where the step's own file is.
         return super().version() if all(is_whole(task.out) for task in self.tasks) else ""
 
     def with_notices(self, result: xr.Dataset) -> xr.Dataset:
-        """A learner's notices are about its answers."""
+        """They depend on options that repeat no training, so its answers carry them."""
         return result
 
     def units(self) -> list[tuple[str, Any]]:

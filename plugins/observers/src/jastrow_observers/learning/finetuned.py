@@ -93,7 +93,7 @@ class Finetuned(NetworkLearner):
         held = test if len(test) else validation
         for name, model in self._names():
             training = self._training(model, lesson, train, lesson.targets[train])
-            history, trainee = training.run(name, validation), training.trainee
+            history, trainee = training.run(name, self.observer_names().index(name), validation), training.trainee
             table = lesson.summary(name, trainee.read(held, name, self.batch), held, parameters=trainee.parameters())
             for curve in CURVES:
                 table[curve] = (("observer", "epoch"), [[epoch.get(curve, np.nan) for epoch in history]])
@@ -123,7 +123,7 @@ class Finetuned(NetworkLearner):
         networks = []
         for targets in labels:
             training = self._training(model, lesson, rows, targets)
-            training.run(name, validation=rows[:0])
+            training.run(name, self.observer_names().index(name), validation=rows[:0])
             networks.append(TorchNetwork(training.trainee.backbone(), head=training.trainee.head()))
         return lambda images: np.stack([network.answers(images) for network in networks], 1)
 

@@ -61,7 +61,7 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
         raise NotImplementedError
 
     def relabel(self, table: xr.Dataset) -> xr.Dataset:
-        if "observer" not in table.dims:
+        if "observer" not in table.dims or len(self.model) > 1:
             return table
         names = {former: self.renamed(former) for former in table["observer"].values}
         table = table.assign_coords(observer=list(names.values()))
@@ -74,9 +74,11 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
         return kit.stamp(table, training={names.get(former, former): facts for former, facts in ran.items()})
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:
-        if "learned" not in result.variables:
+        """Of its training table, or of its answers."""
+        passed = result["score"] >= self.learned_at if "score" in result.data_vars else result.get("learned")
+        if passed is None:
             return
-        has_learned = result["learned"].to_series().groupby(result["observer"].values, sort=False).all()
+        has_learned = passed.to_series().groupby(result["observer"].values, sort=False).all()
         if len(failed := has_learned.index[~has_learned]):
             names = ", ".join(failed) if len(failed) < 3 else f"{len(failed)} of the {len(has_learned)} observers"
             yield (

@@ -46,8 +46,8 @@ class Training:
         self.ran: dict[str, object] = {"device": device.type, "precision": "mixed fp16" if self.is_half else "fp32"}
         """Where and how it ran, for the provenance."""
 
-    def run(self, name: str, validation: np.ndarray) -> checkpoints.History:
-        """Each epoch's losses and scores."""
+    def run(self, name: str, position: int, validation: np.ndarray) -> checkpoints.History:
+        """Each epoch's losses and scores. `position` tells the models of one task apart, whatever their names."""
         schedule, state = self.schedule, (self.trainee.whole, self.adam, self.scaler)
         gpus = [self.backbone.device] if self.backbone.device.type == "cuda" else []
         with (
@@ -56,7 +56,7 @@ class Training:
             kit.torch_threads(torch, schedule.threads) as used,
         ):
             self.ran["threads"] = used
-            checkpoint = self._checkpoint(folder, name)
+            checkpoint = self._checkpoint(folder, name, position)
             history = checkpoints.resume(checkpoint, *state) if checkpoint.exists() else []
             for epoch in range(len(history), schedule.epochs):
                 label = f"{name}, epoch {epoch + 1} of {schedule.epochs}"
@@ -70,11 +70,11 @@ class Training:
                 checkpoints.save(checkpoint, *state, history)
         return history
 
-    def _checkpoint(self, folder: Path, name: str) -> Path:
-        """Format 1 named it after its observer too."""
+    def _checkpoint(self, folder: Path, name: str, position: int) -> Path:
+        """The first release named it after its observer."""
         named, plain = (
             folder / f"{hashlib.sha256(prefix.encode() + self.targets.tobytes()).hexdigest()[:16]}.safetensors"
-            for prefix in (name, "")
+            for prefix in (name, str(position))
         )
         return named if named.exists() else plain
 

@@ -135,8 +135,11 @@ def _files(source: Source, fetch: bool) -> list[Path | None]:
         if Path(source.spec).is_absolute():
             return [path for path in sorted(Path(source.spec).iterdir()) if path.is_file()]
         return [_from_hub(source.spec, each, fetch) for each in (["config.json"], ["preprocessor_config.json"], names)]
-    if source.library in ("torchvision", "cornet"):
-        return [_from_url(CORNET if source.library == "cornet" else torchvision_weights(source.spec).url, fetch)]
+    if source.library == "torchvision":
+        return [_from_url(torchvision_weights(source.spec).url, fetch)]
+    if source.library == "cornet":
+        return [_from_url(CORNET, fetch)]
+    assert source.is_users, "A library's weights must be listed here, or no key would cover them."
     return []
 
 

@@ -18,7 +18,7 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
     frame = _conditions(options, rows.values, stimuli)
     frame.attrs["other_rows"] = rows.others
     # Its 1 then stands for no one word, and must not be aligned with other sources' words.
-    frame.attrs["own_coding"] = bool(options.swap or options.positive_column)
+    frame.attrs["own_coding"] = bool(options.swap or options.positive_column or "answer" in options.factor)
     if options.rt:
         frame["rt"] = rows.numbers("rt") / (1000 if options.rt_unit == "ms" else 1)
         if not 0.01 < (typical := frame["rt"].median()) < 100 and typical > 0:
