@@ -5,7 +5,7 @@ PROJECTS := $(addsuffix /pyproject.toml,$(PARTS))
 LIGHT_TESTS := $(patsubst %,tests/test_%.py,agreement cli code curves datasets groups human power responses results runner \
 	safeguards staleness stimuli)
 # Two processes share the cores, and huge pages make large models quicker to allocate.
-SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE GLIBC_TUNABLES=glibc.malloc.hugetlb=1
+SHARING := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE GLIBC_TUNABLES=glibc.malloc.hugetlb=1
 
 .PHONY: demo quick test lowest lint docs benchmark calibrate dist
 

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from PIL import Image
@@ -11,6 +12,11 @@ from running import STUDY
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 TOYS = (ROOT / "tests" / "toys.py").read_text()
+
+
+def pytest_configure(config):
+    if hasattr(pd.errors, "PandasChangeWarning"):
+        config.addinivalue_line("filterwarnings", "error::pandas.errors.PandasChangeWarning")
 
 
 @pytest.fixture(scope="session")

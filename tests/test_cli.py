@@ -53,6 +53,7 @@ def test_step_by_step(study):
     assert "would be overwritten" in cli(*overwrite.split(), cwd=study, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_message_and_harms_nothing(study):
     cli("run", "study.toml", cwd=study)
     results = {path: path.read_bytes() for path in (study / "results").rglob("*") if path.suffix in (".nc", ".html")}
@@ -83,6 +84,7 @@ def test_weights_that_cannot_be_downloaded(study):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_the_starter_study_runs(images):
     cli("init", cwd=images.parent)
     results = jastrow.run(images.parent / "study.toml", changes={"networks.model": f"{ROOT}/tests/tiny.py:imagenet"})
@@ -95,6 +97,7 @@ def test_init_never_overwrites(tmp_path):
     assert "exists already" in cli("init", "duck-rabbit", cwd=tmp_path, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_a_broken_plugin_stops_nothing_else(study):
     install(study / "site", "broken", "import a_missing_library")
     install(study / "site", "misspelt", "import jastrow\n@jastrow.hookimpl\ndef jastrow_componets(): ...")

@@ -73,6 +73,7 @@ def cases(tmp_path_factory, tiny_sd):
 
 @pytest.mark.parametrize("check", [check.__name__.removeprefix("check_") for check in testing.CHECKS])
 @pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.slow
 def test_built_in_components_conform(cases, name, check):
     options, inputs = cases[name]
     testing.checks(BUILT_IN[name](**options), **inputs)[check]()

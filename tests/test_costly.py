@@ -23,6 +23,7 @@ LEARNER = {"use": "finetuned", "model": f"{ROOT}/tests/tiny.py:convnet", "size":
 LEARNER |= {"training": "s", "target": "seed"}
 
 
+@pytest.mark.slow
 def test_a_code_change_reruns_cheap_steps_and_flags_costly_ones(tmp_path, toy_env):
     (tmp_path / "study.toml").write_text(COSTLY)
     assert "would run 10 of 10 images" in cli("run", "study.toml", "--dry-run", cwd=tmp_path, env=toy_env).stdout
@@ -39,6 +40,7 @@ def test_a_code_change_reruns_cheap_steps_and_flags_costly_ones(tmp_path, toy_en
     assert "earlier code" not in (tmp_path / "results/study/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_images_that_people_answered_are_not_redrawn_unasked(tmp_path):
     steps = study(stimuli={"s": Costly()}, observers={"o": Simulated(people=2)})
     before = jastrow.run(steps, tmp_path).paths["stimuli.s"].read_bytes()
@@ -72,6 +74,7 @@ def test_an_interrupted_redo_resumes(tmp_path, work, monkeypatch):
     assert work() == ["draw a0-s2"] and jastrow.run(steps, tmp_path).ran == []
 
 
+@pytest.mark.slow
 def test_new_labels_and_reporting_options_train_nothing_again(tmp_path, caplog):
     steps = study(
         observers={"net": LEARNER},
@@ -122,6 +125,7 @@ def test_answered_images_are_not_replaced_by_way_of(tmp_path, monkeypatch, way):
     assert jastrow.run(steps, tmp_path)["s"].sizes["x"] == 16
 
 
+@pytest.mark.slow
 def test_training_that_other_code_began_is_flagged(tmp_path, monkeypatch):
     from jastrow_observers.learning import checkpoints
 
@@ -134,6 +138,7 @@ def test_training_that_other_code_began_is_flagged(tmp_path, monkeypatch):
     assert "earlier code" not in jastrow.run(steps, tmp_path, redo="net").report.read_text()
 
 
+@pytest.mark.slow
 def test_a_strike_trains_nothing_again(tmp_path, caplog):
     steps = study(
         observers={"net": LEARNER, "people": Simulated()},

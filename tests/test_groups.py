@@ -75,6 +75,7 @@ def test_where_each_pse_is_all_but_known_the_tests_are_the_textbook_ones():
 @needs_data
 @pytest.mark.skipif(not os.environ.get("CI") and not has_glmer(), reason="needs R's lme4")
 @pytest.mark.parametrize("data", ["catdog", "ASD", "ASD_Ctrl"])
+@pytest.mark.slow
 def test_without_lapses_the_estimates_are_glmers(data):
     if data == "catdog":
         read = pd.read_csv(DATA / "morph-catdog" / "trials.csv")

@@ -188,6 +188,7 @@ def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
     assert len(list((tmp_path / "figures").glob("*.pdf"))) >= 12
 
 
+@pytest.mark.slow
 def test_another_illusion_from_a_folder(tmp_path):
     """Discs in rings, with a label and a partner for each: none of Skye's factor names."""
     from PIL import ImageDraw

@@ -33,6 +33,7 @@ def few_batches(monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_with_many_trials_it_is_the_power_of_a_t_test(options, textbook):
     assert Power(effect=0.03, **EXACT | options).fit()["power"].item() == pytest.approx(textbook, abs=0.05)
 
@@ -43,6 +44,7 @@ def test_it_agrees_with_running_groups():
     assert plan.predicted() == pytest.approx(np.mean([plan.finds(seed) for seed in range(250)]), abs=0.08)
 
 
+@pytest.mark.slow
 def test_a_pilot_gives_the_population_and_stated_values_override_it():
     random, levels = np.random.default_rng(0), np.linspace(-3, 3, 7)
     person, item, dose, level = np.indices((150, 30, 2, 7)).reshape(4, -1)

@@ -189,6 +189,7 @@ def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harm, e
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_one_lost_piece_of_costly_work_can_be_redone_alone(tmp_path, epochs):
     expected = jastrow.run(TRAINED, tmp_path)["p"].load()
     results = list((tmp_path / ".cache" / "results").glob("*.nc"))
@@ -201,6 +202,7 @@ def test_one_lost_piece_of_costly_work_can_be_redone_alone(tmp_path, epochs):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_a_damaged_batch_is_done_again_and_a_damaged_epoch_is_named(tmp_path, monkeypatch):
     from jastrow_observers.learning import checkpoints
 

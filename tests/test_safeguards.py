@@ -14,6 +14,7 @@ CURVES = {"use": "logistic", "x": "alpha"}
 
 
 @pytest.mark.parametrize("command", [["export"], ["fit", "logistic", "--x", "level"]])
+@pytest.mark.slow
 def test_no_command_replaces_the_file_that_its_input_was_read_from(tmp_path, command):
     raw, text = tmp_path / "raw.csv", "id,age,level,response\na,21,1,0\na,21,2,1\n"
     raw.write_text(text)
@@ -43,6 +44,7 @@ def test_strike_stops_a_fit_to_trials_that_lack_its_factor(tmp_path):
         jastrow.run({"observers": observers, "fits": {"c": CURVES}, "strike": {"seed": [3]}}, tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_nor_does_one_replace_what_its_input_was_made_from_in_turn(tmp_path):
     (tmp_path / "raw.2.csv").write_text(text := "level,response\n1,0\n2,1\n")
     cli("observe", "human", "--files", "raw.2.csv", "--factor", "level", "-o", "p.nc", cwd=tmp_path)

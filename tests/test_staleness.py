@@ -139,6 +139,7 @@ def test_all_that_a_users_model_function_reads_is_in_its_key(tmp_path, monkeypat
     assert jastrow.run(steps, "out").ran == []
 
 
+@pytest.mark.slow
 def test_code_edited_under_a_running_python_is_not_filed_as_the_new_code(tmp_path, toy_env):
     (tmp_path / "study.toml").write_text(COSTLY)
     script = """
@@ -181,6 +182,7 @@ def test_a_models_helpers_are_hashed_however_they_are_imported(tmp_path, monkeyp
     assert fingerprint(1) == before != fingerprint(-3)
 
 
+@pytest.mark.slow
 def test_a_scripts_component_depends_on_the_files_that_it_imports(tmp_path):
     (tmp_path / "script.py").write_text("""
 import jastrow

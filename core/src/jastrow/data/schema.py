@@ -70,6 +70,8 @@ def check_size(shape: tuple[int, ...]) -> None:
 def plain(values: Any) -> np.ndarray:
     """An array in a type that netCDF holds: numbers, booleans, or text with "" for none."""
     array = np.asarray(values)
+    if array.dtype == object and pd.api.types.infer_dtype(array.ravel(), skipna=False) == "string":
+        return array
     if array.dtype.kind in "OUST":
         flat = pd.Series(array.ravel(), dtype=object)
         holds = pd.api.types.infer_dtype(flat)

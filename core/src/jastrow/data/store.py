@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from jastrow.base.errors import DiskFull, JastrowError, is_disk_full
@@ -111,16 +112,38 @@ def _storable(dataset: xr.Dataset, kind: str) -> xr.Dataset:
     for name, variable in dataset.variables.items():
         if "/" in str(name) or not (str(name)[:1].isalnum() or str(name)[:1] == "_"):
             raise JastrowError(f"netCDF cannot store the name {name!r}. Start it with a letter, and use no '/'.")
-        variables[name] = xr.Variable(variable.dims, schema.plain(variable.values), _attributes(variable.attrs))
-        if variables[name].dtype == object:
-            # As characters: HDF5 crashes on variable-length text once a file has been opened twice and closed once.
-            variables[name].encoding = {"dtype": "S1", "zlib": variable.size > 100, "complevel": 1}
+        stored = xr.Variable(variable.dims, schema.plain(variable.values), _attributes(variable.attrs))
+        variables[name] = _as_characters(stored) if stored.dtype == object else stored
     # The attribute that lists coordinates is split at spaces, so such names are stored as variables.
     coords = {name: variables.pop(name) for name in dataset.coords if " " not in str(name) or name in dataset.dims}
     attrs = _attributes(dataset.attrs) | {"kind": kind, "format_version": FORMAT_VERSION}
     if spaced := [name for name in dataset.coords if name not in coords]:
         attrs[SPACED] = json.dumps(spaced)
     return xr.Dataset(variables, coords, attrs)
+
+
+def _as_characters(text: xr.Variable) -> xr.Variable:
+    """HDF5 crashes on variable-length text once a file has been opened twice and closed once."""
+    codes, distinct = pd.factorize(text.values.ravel())
+    encoded = np.array([each.encode() for each in distinct], "S")[codes].reshape(text.shape)
+    encoding = {"dtype": "S1", "zlib": text.size > 100, "complevel": 1}
+    return xr.Variable(text.dims, encoded, text.attrs | {"_Encoding": "utf-8"}, encoding)
+
+
+def _decoded(file: xr.Dataset) -> xr.Dataset:
+    """As xarray would, but with each distinct text decoded once, which for trials is several times as fast."""
+    texts = {
+        name: v.attrs.pop("_Encoding")
+        for name, v in file.variables.items()
+        if v.dtype == "S1" and "_Encoding" in v.attrs
+    }
+    dataset = xr.decode_cf(file, decode_timedelta=False)
+    for name, encoding in texts.items():
+        variable = dataset.variables[name]
+        codes, distinct = pd.factorize(variable.values.ravel())
+        decoded = np.array([each.decode(encoding) for each in distinct], object)[codes].reshape(variable.shape)
+        dataset[name] = xr.Variable(variable.dims, decoded, variable.attrs)
+    return dataset
 
 
 def _attributes(attrs: dict[str, object]) -> dict[str, object]:
@@ -133,7 +156,7 @@ def _reading(path: Path) -> Iterator[xr.Dataset]:
         raise NoFiles(f"There is no file {path}. Check the path, or make the file first.")
     name = netcdf.spelling(path)
     try:
-        with LOCK, xr.open_dataset(name, engine="netcdf4", decode_timedelta=False) as file:
+        with LOCK, xr.open_dataset(name, engine="netcdf4", decode_cf=False) as file:
             yield file
     except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
         raise JastrowError(f"{path} is damaged or is not netCDF4 ({error}). Restore it, or make it again.") from None
@@ -147,7 +170,8 @@ def variables_in(path: Path) -> set[str]:
 def load(path: Path | str) -> xr.Dataset:
     """Read a dataset. The pixels of stimuli stay on disk until they are used."""
     path = Path(path)
-    with _reading(path) as file:
+    with _reading(path) as raw:
+        file = _decoded(raw)
         if schema.kind_of(file) == "stimuli":
             dataset = file.drop_vars("image").compute().assign(image=on_disk(path, file))
         else:

@@ -76,7 +76,8 @@ def read_delimited(
         line, end = end, reader.line_num
         if row == header or not "".join(row).strip() or (row[0].startswith("#") and len(row) < width):
             continue
-        if fault := _fault(row, len(header), width, separator, spans_lines=end > line + 1):
+        is_plain = len(row) == width and end == line + 1
+        if not is_plain and (fault := _fault(row, len(header), width, separator, spans_lines=end > line + 1)):
             raise JastrowError(f"{path.name}, line {line + 1}: {fault}")
         numbers.append(line + 1)
         for name, i in places.items():

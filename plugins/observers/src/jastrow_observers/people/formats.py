@@ -112,6 +112,7 @@ def _matlab(path: Path) -> list[Any]:
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """As `pandas.json_normalize` does, which for one record at a time takes 200 times as long."""
     flat: dict[str, Any] = {}
     for key, value in record.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}

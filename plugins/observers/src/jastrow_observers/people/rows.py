@@ -96,7 +96,7 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
-    return each(cells, lambda cell: cell.casefold() in kit.BLANK).fillna(True).astype(bool)
+    return cells.isna() | each(cells, lambda cell: cell.casefold() in kit.BLANK).astype(bool)
 
 
 def _summaries(options: Reading, cells: pd.DataFrame, rows: pd.Series) -> pd.Series:
@@ -107,8 +107,8 @@ def _summaries(options: Reading, cells: pd.DataFrame, rows: pd.Series) -> pd.Ser
         return each(cells[column], lambda cell: cell.casefold().rstrip(":") in SUMMARIES).astype(bool)
 
     if (who := columns.get("participant", "@"))[0] != "@":
-        found = is_summary(who)
-        found[found] = ~cells.loc[found, ["@path", who]].duplicated(keep=False)
+        named = cells.loc[is_summary(who), ["@path", who]]
+        found |= cells.index.isin(named.drop_duplicates(keep=False).index)
     if not options.k:
         return found
     counts = cells[[columns["k"], columns["n"]]].apply(pd.to_numeric, errors="coerce")
