@@ -1,12 +1,17 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
-from scipy import stats
+import xarray as xr
+from scipy import special, stats
 
 import jastrow
 from helpers import DATA, needs_data
-from jastrow_fitters import Agreement
+from jastrow_fitters import Agreement, Strength
+from jastrow_fitters.agreement.scores import Score
 from jastrow_observers import Human, Simulated
+from jastrow_stimuli import Folder
 
 
 @needs_data
@@ -38,3 +43,92 @@ def test_agreement_matches_scikit_learn():
     assert found["error_consistency"].item() == pytest.approx(
         metrics.cohen_kappa_score(ours == truth, reference == truth)
     )
+
+
+def simulate(random, people=20, levels=7, items=6, beta=10.0, item_sd=0.08, centre=0.5, seen=1.0, repeats=1):
+    """People's trials, and those of `truth`, which knows their probabilities, and `rule`, which knows the level."""
+    x, item = np.tile(np.linspace(0.1, 0.9, levels), items), np.arange(items).repeat(levels)
+    boundary = centre + random.normal(0, item_sd, len(x))
+    own = special.expit(beta * (x - boundary - random.normal(0, 0.04, (people, 1))))
+    typical = special.expit(beta * (x - boundary - 0.04 * stats.norm.ppf(np.arange(0.5, 20) / 20)[:, None])).mean(0)
+    images = pd.DataFrame({"stimulus": [f"i{i}" for i in range(len(x))], "level": x, "item": item})
+    parts = [
+        images.assign(observer=f"p{i}", human=True, response=random.random(len(x)) < p)[random.random(len(x)) < seen]
+        for i, p in enumerate(own)
+        for _ in range(repeats)
+    ]
+    networks = {"truth": typical, "rule": special.expit(25 * (x - centre))}
+    networks |= {f"noisy {i}": special.expit(6 * (x - centre) + random.normal(0, 1, len(x))) for i in (1, 2)}
+    parts += [images.assign(observer=name, human=False, p=p, response=p > 0.5) for name, p in networks.items()]
+    return jastrow.responses(pd.concat(parts))
+
+
+def summary(result):
+    return (
+        result[["measure", "compared", "estimate", "low", "high", "p_versus_design"]]
+        .to_dataframe()
+        .set_index(["measure", "compared"])
+    )
+
+
+def test_the_truth_lies_between_the_ceilings_and_only_it_goes_beyond_the_design():
+    result = Agreement().fit(simulate(np.random.default_rng(0), people=15, items=60)).squeeze("condition")
+    for measure in ("correlation", "accuracy", "kappa", "f1"):
+        truth, rule = result[f"{measure}_with_people"].sel(observer=["truth", "rule"]).values
+        assert result[f"{measure}_ceiling_low"] < truth < result[f"{measure}_ceiling_high"] and rule < truth
+    beyond = summary(result).loc["beyond_design"]
+    assert beyond.loc["truth", "p_versus_design"] < 1e-6 and beyond.loc["noisy 1", "p_versus_design"] > 0.05
+    assert "rule" not in beyond.index and summary(result).loc["correlation"].index[0] == "truth"
+
+
+def test_sampled_responses_and_repeats_change_nothing():
+    random = np.random.default_rng(1)
+    trials = jastrow.trials(data := simulate(random))
+    networks = pd.concat([trials[~trials["human"]]] * 3)
+    resampled = pd.concat([trials[trials["human"]], networks.assign(response=random.random(len(networks)) < 0.5)])
+    xr.testing.assert_allclose(Agreement().fit(jastrow.responses(resampled)), Agreement().fit(data))
+
+
+def test_the_jackknife_over_images_is_that_of_leaving_each_out():
+    random = np.random.default_rng(2)
+    people, p = (random.random((5, 12)) < 0.5) * 1.0, random.random(12)
+    without = [np.mean([stats.pearsonr(np.delete(p, i), np.delete(a, i))[0] for a in people]) for i in range(12)]
+    each = [stats.pearsonr(p, a)[0] for a in people]
+    assert Score.of("correlation", p, people).error()[0] ** 2 == pytest.approx(
+        11 * np.var(without) + stats.sem(each) ** 2
+    )
+
+
+@pytest.mark.slow
+def test_intervals_cover_the_mean_of_many_studies():
+    tables = pd.concat(
+        summary(Agreement().fit(simulate(np.random.default_rng(i), people=8, items=3))) for i in range(40)
+    )
+    tables = tables.dropna(subset="low").query("compared == 'noisy 1'")
+    truth = tables.groupby("measure")["estimate"].transform("mean")
+    assert truth.between(tables["low"], tables["high"]).groupby("measure").mean().min() >= 0.9
+
+
+def test_images_of_two_sets_that_share_an_id_stay_apart():
+    rows = [
+        (who, name, f"a{a}", a / 4, a / 4 > edge)
+        for who in "ab"
+        for name, edge in (("x", 0.3), ("y", 0.8))
+        for a in range(5)
+    ]
+    data = jastrow.responses(pd.DataFrame(rows, columns=["observer", "set", "stimulus", "alpha", "response"]))
+    pair = Agreement().fit(data).isel(condition=0, observer=0, reference=1)
+    assert (pair["accuracy"], pair["kappa"], pair["stimuli"]) == (1, 1, 10)
+    assert Strength(threshold=0.5).fit(data)["label"].sel(stimulus=["x/a2", "y/a2"]).values.tolist() == [1, 0]
+
+
+@needs_data
+def test_the_faces_have_their_known_ceiling_and_baseline():
+    folder = DATA / "morph-faces"
+    faces = jastrow.make(
+        Folder(path=folder / "images", pattern=r"(?P<identity>\w+)-fe\d+-ha(?P<happy>\d+)", size=(8, 8))
+    )
+    columns = {"participant": "Subj_idx", "stimulus": "image", "response": "choice", "positive": "happy"}
+    found = summary(Agreement().fit(Human(files=folder / "trials.csv", **columns).observe(faces))).loc["correlation"]
+    names = ["lower ceiling", "people, pair by pair", "happy alone"]
+    assert list(found["estimate"][names]) == pytest.approx([0.91, 0.83, 0.78], abs=0.006)

@@ -47,7 +47,7 @@ def test_baselines_and_an_observer_that_sees_only_hue(people):
     assert (
         "hue alone predicts 100%" in doubts["colourist"]
         and "control stimuli" in doubts["colourist"]
-        and not doubts["seer"]
+        and doubts["seer"] == "it scores no better than guessing from the hue and width"
     )
     assert "colourist agrees with people on 79.9% of the stimuli. This is no evidence" in text(fitter, result)
 
@@ -70,24 +70,26 @@ def test_noise_alone_has_absolute_but_no_signed_strength():
     ("trained", "control", "claim"),
     [
         ((0.3, 0.25), 0.02, "beyond every control"),
-        ((0.3, 0.25), 0.4, "no more than an untrained"),
+        ((0.3, 0.25), 0.4, "not clearly more than the controls"),
         ((0.3, -0.1), 0, "depends on the pooling"),
     ],
 )
 def test_nulling_recovers_a_known_illusion_and_claims_only_what_survives(people, trained, control, claim):
     design, parts = Skye(tilt=[-2, -1, 0, 1, 2]).design(), []
     sizes = {
-        ("trained", "2x1"): trained[0],
-        ("trained", "4x14"): trained[1],
-        ("random", "2x1"): control,
-        ("none", "4x14"): 0.01,
+        ("trained", "2x1", 0): trained[0],
+        ("trained", "4x14", 0): trained[1],
+        **{("random", pooling, seed): control + seed / 100 for pooling in ("2x1", "4x14") for seed in range(3)},
+        ("none", "4x14", 0): 0.01,
     }
-    for (weights, pooling), size in sizes.items():
+    for (weights, pooling, seed), size in sizes.items():
+        # Narrow diamonds give people the larger illusion.
         reading = (
-            design["tilt"] + design["direction"] * size * (1 + (design["width"] - 7.5) / 10) + design["hue"] / 1000
+            design["tilt"] + design["direction"] * size * (1 - (design["width"] - 7.5) / 10) + design["hue"] / 1000
         )
         traits = {
-            "observer": weights + pooling,
+            "observer": f"{weights} {pooling} {seed}",
+            "training_seed": seed,
             "weights": weights,
             "pooling": pooling,
             "layer": "stem",
@@ -98,6 +100,7 @@ def test_nulling_recovers_a_known_illusion_and_claims_only_what_survives(people,
     assert list(result["illusion"].values) == pytest.approx([0.26, *sizes.values()], abs=0.005)
     from_p = Nulling().fit(jastrow.responses(pd.concat(parts).drop(columns="reading")))
     assert list(from_p["illusion"].values) == pytest.approx(list(sizes.values()), abs=0.03)
+    assert result["claimed"] == ("beyond" in claim)
     assert claim in text(Nulling(), result) and ("do not show" in text(Nulling(), result)) == ("beyond" not in claim)
 
 

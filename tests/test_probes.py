@@ -162,3 +162,12 @@ def test_the_skye_architectures_train_and_pass_through_every_probe(model):
         len(network.layers) >= 4
         and network.gradients(stimuli["image"].values, network.focus, None).gradients.shape[2] > 1
     )
+
+
+def test_the_correlation_rdm_of_pixels_is_that_of_the_pixels():
+    grey = np.random.default_rng(0).integers(0, 256, (20, 64, 64, 1), np.uint8).repeat(3, -1)
+    stimuli = STIMULI.assign(image=STIMULI["image"].copy(data=grey))
+    table = Rdm(metric="correlation", pooling="none").probe(
+        Readout(model="pixels", training=stimuli, target="label"), stimuli
+    )
+    np.testing.assert_allclose(table["rdm"].squeeze(), 1 - np.corrcoef(grey.reshape(20, -1)), atol=1e-4)

@@ -199,10 +199,3 @@ def _dof(cells: np.ndarray, weights: np.ndarray, matrix: np.ndarray, dofs: np.nd
     distinct = len(np.unique(np.concatenate([ids[cell] for cell in cells])))
     pooled = distinct / max(len(ids[cell]) for cell in cells) * dofs[cells][parts > 0].max()
     return float(min(welch, pooled))
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's correction. A NaN is no test. That of statsmodels collects garbage, and would double a fit's time."""
-    order, adjusted = np.argsort(p), np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
-    return np.minimum(adjusted, 1)

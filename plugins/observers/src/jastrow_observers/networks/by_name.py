@@ -105,6 +105,9 @@ class ModelObserver(NetworkObserver):
 
         built = build(self.source(model), self.weights, seed)
         changes: dict[str, Any] = {"mode": self.framing, "crop": self.crop}
+        if self.source(model).name == "pixels":
+            # ImageNet's channel means would give all images a pattern in common.
+            changes |= {"mean": (0, 0, 0), "std": (1, 1, 1)}
         changes |= {key: (values * 3)[:3] for key in ("mean", "std") if (values := getattr(self, key))}
         changes |= {"size": self.size, "crop_share": 1, "standard": None} if self.size else {}
         return replace(built, framing=replace(built.framing, **changes))

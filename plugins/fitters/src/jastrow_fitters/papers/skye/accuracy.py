@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import jastrow
 from jastrow import Input, JastrowError, Many, Pairs, Table, kit
-from jastrow_fitters.agreement.fitter import pairwise
 from jastrow_fitters.analysis import Analysis, require_choices, shown
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Accuracy(Analysis):
     labels: Input[Table]
     """A `label` of 0 or 1 along `stimulus`: the result of `strength`, or stimuli with such a factor."""
     baselines: Many[str] = ()
-    """Factors that might predict the labels by themselves."""
+    """Factors that might predict the labels, alone or in pairs. By default all those of the stimuli."""
     by: Many[str] = ()
     """Factors, of the stimuli or of `labels`, by which to break accuracy down."""
     brain_score: Pairs[float] = {}
@@ -41,6 +41,8 @@ class Accuracy(Analysis):
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         import numpy as np
         import pandas as pd
+
+        from jastrow_fitters.images import image_factors
 
         if "label" not in self.labels.variables or "stimulus" not in self.labels.dims:
             raise JastrowError("`labels` needs `label` along `stimulus`. Give it a `strength` step.")
@@ -67,7 +69,8 @@ class Accuracy(Analysis):
         cells = cells.drop(columns=known.columns, errors="ignore").join(known)
         if absent := {*self.by, *self.baselines} - set(cells):
             raise kit.unknown("factor", min(absent), cells.columns)
-        rows = []
+        found = image_factors(trials[own]).columns.drop(["label", "level"], errors="ignore")
+        baselines, rows = _baselines(self.baselines or list(found), cells), []
         for observer, some in trials.groupby("observer", sort=False):
             answers = some.groupby(["shown", "target"])["response"].mean().unstack("shown").reindex(cells.index)
             facts = {name: some[name].iloc[0] for name in ("parameters", "learned") if name in some}
@@ -75,12 +78,12 @@ class Accuracy(Analysis):
             if "" not in answers:
                 continue
             overall, *split = (facts | {"role": "network"} | row for row in self._scores(answers[""], cells))
-            rows += [overall | self._doubts(answers, cells), *split]
+            rows += [overall | self._doubts(answers, cells, baselines), *split]
             for control in answers.dropna(axis=1, how="all").columns.drop(""):
                 rows.append(
                     {"observer": observer, "role": f"control: {control}"} | next(self._scores(answers[control], cells))
                 )
-        for name, guess in self._guesses(cells["label"], cells).items():
+        for name, guess in _guesses(cells["label"], cells, baselines).items():
             rows.append({"observer": name, "role": "baseline"} | next(self._scores(guess, cells)))
         table = pd.DataFrame(rows)
         first = ["observer", "role", "factor", "value", "stimuli", "accuracy", "recall", "f1"]
@@ -90,28 +93,18 @@ class Accuracy(Analysis):
         """Overall, then at each value of each `by` factor."""
         import numpy as np
 
+        from jastrow_fitters.agreement.measures import Sums
+
         parts = [
             ("", "", cells),
             *((name, shown(value), some) for name in self.by for value, some in cells.groupby(name)),
         ]
         for factor, value, some in parts:
-            found = pairwise(np.array([answers[some.index], some["label"]], float))
-            yield {"factor": factor, "value": value} | {
-                name: found[name][0, 1] for name in ("stimuli", "accuracy", "recall", "f1")
-            }
+            sums = Sums.of_pairs(np.array([answers[some.index], some["label"]], float))
+            measures = {name: sums.measure(name)[0, 1] for name in ("accuracy", "recall", "f1")}
+            yield {"factor": factor, "value": value, "stimuli": sums.count[0, 1], **measures}
 
-    def _guesses(self, answers: pd.Series, cells: pd.DataFrame) -> dict[str, pd.Series]:
-        """Each cell's commoner answer, for cells of no factor, of each baseline factor, and of all."""
-        sets = [[name] for name in self.baselines] + ([list(self.baselines)] if len(self.baselines) > 1 else [])
-        guesses = {
-            " and ".join(names): answers.groupby([cells[name] for name in names]).transform("mean") for names in sets
-        }
-        return {
-            name: (share > 0.5).astype(float)
-            for name, share in ({"larger class": 0 * answers + answers.mean()} | guesses).items()
-        }
-
-    def _doubts(self, answers: pd.DataFrame, cells: pd.DataFrame) -> dict[str, Any]:
+    def _doubts(self, answers: pd.DataFrame, cells: pd.DataFrame, baselines: list[list[str]]) -> dict[str, Any]:
         """Each simpler account of a network's score that its answers do not rule out."""
         from scipy.stats import binomtest
 
@@ -128,15 +121,15 @@ class Accuracy(Analysis):
         if own.nunique() == 1:
             doubts.append("it gives one answer to every stimulus")
         else:
-            mimics = {name: (guess == own).mean() for name, guess in self._guesses(own, cells).items()}
+            mimics = {name: (guess == own).mean() for name, guess in _guesses(own, cells, baselines).items()}
             doubts += [
                 f"{name} alone predicts {mimics[name]:.0%} of its answers"
-                for name in self.baselines
-                if 1 - mimics[name] <= 0.1 * (1 - mimics["larger class"])
+                for name, *more in baselines
+                if not more and 1 - mimics[name] <= 0.1 * (1 - mimics["larger class"])
             ]
-        rivals = self._guesses(cells["label"], cells)
-        if unbeaten := [name for name in ("larger class", *self.baselines) if not beats(rivals[name])]:
-            doubts.append(f"it scores no better than guessing from the {' or the '.join(unbeaten)}")
+        rivals = _guesses(cells["label"], cells, baselines)
+        if unbeaten := [name for name, rival in rivals.items() if not beats(rival)]:
+            doubts.append(f"it scores no better than guessing from the {', or the '.join(unbeaten)}")
         controls = answers.dropna(axis=1, how="all").columns.drop("")
         doubts += [
             f"it scores no better than on the control stimuli ({name})"
@@ -155,3 +148,17 @@ class Accuracy(Analysis):
             "Networks' answers were scored against people's classes, and compared with baselines and controls by "
             "one-sided exact McNemar tests at 0.05."
         )
+
+
+def _baselines(factors: Iterable[str], cells: pd.DataFrame) -> list[list[str]]:
+    """Each factor and each pair, but for those that tell every stimulus apart and so could fit any labels."""
+    sets = [list(names) for size in (1, 2) for names in combinations(factors, size)]
+    return [names for names in sets if cells.duplicated(names).any()]
+
+
+def _guesses(answers: pd.Series, cells: pd.DataFrame, baselines: list[list[str]]) -> dict[str, pd.Series]:
+    """Each cell's commoner answer: for all stimuli as one cell, and for the cells of each baseline."""
+    shares = {"larger class": 0 * answers + answers.mean()}
+    for names in baselines:
+        shares[" and ".join(names)] = answers.groupby([cells[name] for name in names]).transform("mean")
+    return {name: (share > 0.5).astype(float) for name, share in shares.items()}

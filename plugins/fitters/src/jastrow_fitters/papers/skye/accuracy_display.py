@@ -16,7 +16,7 @@ def describe(result: xr.Dataset, by: Sequence[str]) -> Iterator[jastrow.Block]:
         unlearned = "it did not learn its training task" if getattr(row, "learned", 1) == 0 else ""
         doubts = "; ".join(filter(None, [row.doubts, unlearned]))
         controlled = " and its own score on the controls" if row.controls else ", but had no control stimuli"
-        passed = f"It beats every single-factor baseline{controlled}."
+        passed = f"It beats guessing from the {', the '.join(baselines['observer'])}{controlled}."
         verdict = f"This is no evidence that it sees the illusion: {doubts}." if doubts else passed
         yield jastrow.TextBlock(
             f"{row.observer} agrees with people on {row.accuracy:.1%} of the stimuli. {verdict}", strong=True

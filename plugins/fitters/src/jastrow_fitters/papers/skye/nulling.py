@@ -11,10 +11,21 @@ from jastrow_fitters.analysis import Analysis, are_not_choices
 from jastrow_fitters.papers.skye.strength import signed
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
 
-TRAITS = {"group": "", "human": False, "layer": "output", "pooling": "", "weights": "trained", "learned": True}
+TRAITS = {
+    "group": "",
+    "human": False,
+    "model": "",
+    "layer": "output",
+    "pooling": "",
+    "weights": "trained",
+    "training_seed": -1,
+    "learned": True,
+}
+"""What an observer may say of itself, and what is taken where it does not."""
 
 
 class Nulling(Analysis):
@@ -70,7 +81,8 @@ class Nulling(Analysis):
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         import numpy as np
         import xarray as xr
-        from scipy.special import stdtrit
+
+        from jastrow_fitters.papers.skye import claims
 
         by = list(self.by)
         trials = self.trials(responses)
@@ -98,14 +110,20 @@ class Nulling(Analysis):
         # Cells without a PSE lie beyond the tested range, so a mean of only a few would be biased.
         whole = cells.where(count >= 0.9 * cells[0].size)
         mean = whole.mean(by)
-        reach = stdtrit(count - 1, 0.975) * np.sqrt(((whole - mean) ** 2).mean(by) / (count - 1).clip(1))
+        over_cells = ((whole - mean) ** 2).mean(by) / (count - 1).clip(1)
+        reach = mean.copy(data=_reach(mean.to_series(), over_cells.to_series(), count.to_series(), traits))
         people = cells.isel(observer=traits["human"].to_numpy(bool)).mean("observer")
         result = xr.Dataset({"illusion": mean, "low": mean - reach, "high": mean + reach, "cells": count})
         result["r_with_people"] = xr.corr(whole, people, by) if people.count() > 2 else mean * np.nan
         result["cell_illusion"] = cells.assign_attrs(units=self.unit)
         for name, default in TRAITS.items():
-            result.coords[name] = ("observer", traits[name].to_numpy(bool if isinstance(default, bool) else object))
-        return self.stamp(result)
+            result.coords[name] = (
+                "observer",
+                traits[name].to_numpy(object if isinstance(default, str) else type(default)),
+            )
+        verdicts = claims.judge(result.drop_dims(by).to_dataframe())
+        result = result.assign({name: ("observer", column.to_numpy()) for name, column in verdicts.items()})
+        return self.stamp(result.assign(claimed=(verdicts["verdict"] == "learned").any()))
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.papers.skye.nulling_display import describe
@@ -116,5 +134,21 @@ class Nulling(Analysis):
         return (
             f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs "
             f"along {self.x} of its two directions, a read-out's PSE being where its readings, joined by lines, cross "
-            "zero. Sizes are means over those cells, with 95% t intervals; people's are their signed settings."
+            "zero. Sizes are means over those cells, with 95% t intervals over cells and any seeds; people's are their "
+            "signed settings. Where a layer had untrained controls of two seeds or more, its mean over poolings was "
+            "tested as one more draw of those, by a two-sided t test with Bonferroni's correction over the layers."
         )
+
+
+def _reach(mean: pd.Series, over_cells: pd.Series, cells: pd.Series, traits: pd.DataFrame) -> np.ndarray:
+    """Half of each 95% interval: over cells and, for a read-out with several seeds, over those too."""
+    import numpy as np
+    from scipy.special import stdtrit
+
+    seeds = mean.groupby(traits["group"].mask(traits["human"].astype(bool), traits.index.to_series()))
+    over_seeds = seeds.transform("var").fillna(0)
+    variance = (over_cells + over_seeds).clip(1e-30)
+    spread = (over_cells / variance) ** 2 / (cells - 1) + (over_seeds / variance) ** 2 / (
+        seeds.transform("count") - 1
+    ).clip(1)
+    return np.asarray(stdtrit(1 / spread.clip(1e-6), 0.975) * np.sqrt(variance))

@@ -14,34 +14,16 @@ from jastrow_fitters.analysis import listing, shown
 ROLES = {"trained": "pretrained", "random": "untrained", "none": "raw pixels"}
 COLOURS = {"trained": "#0072B2", "random": "#D55E00", "none": "#009E73"}
 VERDICTS = {
-    "learned": "every read-out is biased the way people are, and more so than any control",
-    "shared": "every read-out is biased the way people are, but no more than an untrained network or raw pixels can be",
-    "uncontrolled": "every read-out is biased the way people are, but a control is missing",
+    "learned": "every read-out is biased the way people are, and clearly more so than untrained networks",
+    "unlike": "the read-outs are biased beyond the controls, but not in people's pattern over the cells",
+    "shared": "every read-out is biased the way people are, but not clearly more than the controls can be",
+    "uncontrolled": "every read-out is biased the way people are, but lacks untrained controls of two seeds or more",
+    "unnulled": "every read-out is biased the way people are, but a control could not be nulled, and may be more so",
     "opposite": "every read-out is biased the opposite way to people",
-    "unsteady": "the bias is absent, or its sign depends on the pooling or the seed",
+    "unsteady": "the sign of the bias depends on the pooling or the seed",
     "unmeasured": "some read-outs did not learn the task or could not be nulled, so nothing is claimed",
+    "aimless": "nothing is claimed, since people's own illusion is not clear",
 }
-
-
-def verdicts(table: pd.DataFrame) -> dict[str, str]:
-    """A key of VERDICTS for each layer of the trained networks."""
-    networks, found = table[~table["human"]], {}
-    for layer, own in networks[networks["weights"] == "trained"].groupby("layer", sort=False):
-        controls = networks[
-            (networks["weights"] == "none") | ((networks["weights"] == "random") & (networks["layer"] == layer))
-        ]
-        controls = controls.dropna(subset="illusion")
-        if own["illusion"].isna().any() or not own["learned"].all():
-            found[layer] = "unmeasured"
-        elif not (own["low"] > 0).all():
-            found[layer] = "opposite" if (own["high"] < 0).all() else "unsteady"
-        elif (controls["high"] >= own["low"].min()).any():
-            found[layer] = "shared"
-        else:
-            found[layer] = (
-                "learned" if controls["weights"].nunique() == 2 and own["pooling"].nunique() > 1 else "uncontrolled"
-            )
-    return found
 
 
 def _span(values: pd.Series) -> str:
@@ -53,34 +35,33 @@ def _span(values: pd.Series) -> str:
 
 
 def answer(table: pd.DataFrame, unit: str) -> Iterator[jastrow.Block]:
-    found, networks = verdicts(table), table[~table["human"]]
-    roles = {role: networks[networks["weights"] == role] for role in ROLES}
-    if learned := [layer for layer, verdict in found.items() if verdict == "learned"]:
-        headline = (
-            f"In part: at {listing(learned)} the network shows the illusion in people's direction, beyond every "
-            "control."
-        )
+    networks, has_people = table[~table["human"]], table["illusion"][table["human"]].notna().any()
+    roles = {role: own for role in ROLES if len(own := networks[networks["weights"] == role])}
+    trained = networks[networks["weights"] == "trained"]
+    places = trained["model"] + " " + trained["layer"] if trained["model"].nunique() > 1 else trained["layer"]
+    if len(claimed := trained[trained["verdict"] == "learned"]):
+        pattern = claimed["r_with_people"].mean()
+        sentences = [
+            f"At {listing(places[claimed.index].unique())} the network shows the illusion, beyond every control: "
+            f"{claimed['illusion'].mean():+.2f} {unit}"
+            + (f", in a pattern that correlates with people's at {pattern:.2f}." if np.isfinite(pattern) else ".")
+        ]
     else:
-        headline = (
-            "These results do not show that the network sees the illusion that people see: at no depth does an effect "
-            "in people's direction survive the controls."
-        )
-    sizes = [f"People see {table['illusion'][table['human']].mean():+.2f} {unit}."] if table["human"].any() else []
-    ranges = [
-        f"{_span(own['illusion'])} from {'the ' + ROLES[role] + ' network' if role != 'none' else ROLES[role]}"
-        for role, own in roles.items()
-        if len(own)
-    ]
-    yield jastrow.TextBlock(
-        " ".join([headline, *sizes, f"Across layers, poolings and seeds, read-outs give {listing(ranges)}."]),
-        strong=True,
-    )
+        sentences = ["These results do not show that the network sees the illusion: no depth passes every check."]
+    if has_people:
+        sentences.append(f"People see {table['illusion'][table['human']].mean():+.2f} {unit}.")
+    ranges = [f"{_span(own['illusion'])} ({ROLES[role]})" for role, own in roles.items()]
+    yield jastrow.TextBlock(" ".join([*sentences, f"All read-outs give {listing(ranges)}."]), strong=True)
     for verdict, text in VERDICTS.items():
-        if layers := [layer for layer in found if found[layer] == verdict]:
-            own = roles["trained"][roles["trained"]["layer"].isin(layers)]
-            yield jastrow.TextBlock(f"At {listing(layers)}, {text} ({_span(own['illusion'])} {unit}).")
+        if len(own := trained[trained["verdict"] == verdict]):
+            text = (
+                text if has_people else text.replace("people are", "expected").replace("to people", "to that expected")
+            )
+            yield jastrow.TextBlock(
+                f"At {listing(places[own.index].unique())}, {text} ({_span(own['illusion'])} {unit})."
+            )
     if networks["r_with_people"].notna().any():
-        spans = [f"{_span(own['r_with_people'])} ({ROLES[role]})" for role, own in roles.items() if len(own)]
+        spans = [f"{_span(own['r_with_people'])} ({ROLES[role]})" for role, own in roles.items()]
         yield jastrow.TextBlock(f"Cell by cell, the correlation with people's pattern is {listing(spans)}.")
 
 
@@ -93,10 +74,11 @@ def describe(result: xr.Dataset, by: Sequence[str], unit: str) -> Iterator[jastr
         yield _by_depth(table, layers, unit)
         yield _by_factor(result, table, layers, by, unit)
     caption = (
-        f"Each observer's illusion in {unit}, with a 95% interval over cells. It is left out where over a tenth of "
+        f"Each observer's illusion in {unit}, with a 95% interval over cells and seeds. "
+        "It is left out where over a tenth of "
         "the cells could not be nulled."
     )
-    yield jastrow.TableBlock("illusion", table.drop(columns=["group", "human"]).reset_index(), caption)
+    yield jastrow.TableBlock("illusion", table.drop(columns=["group", "human", "claimed"]).reset_index(), caption)
 
 
 def _by_depth(table: pd.DataFrame, layers: list[str], unit: str) -> jastrow.FigureBlock:
@@ -125,8 +107,9 @@ def _by_depth(table: pd.DataFrame, layers: list[str], unit: str) -> jastrow.Figu
         axes[0].axhline(table["illusion"][table["human"]].mean(), c="black", label="people")
     jastrow.legend(figure)
     caption = (
-        "The illusion at each depth, positive in people's direction. Each point is one pooling grid and seed, with a "
-        "95% interval over cells. An effect of training would put all blue points above the orange and green ones."
+        "The illusion at each depth, positive where it follows the stimuli's direction. Each point is one pooling grid "
+        "and seed, with a 95% interval over cells and seeds. An effect of training would set all blue points apart "
+        "from the orange and green ones."
     )
     return jastrow.FigureBlock("depth", figure, caption)
 

@@ -31,7 +31,7 @@ class Strength(Analysis):
     name: ClassVar[str] = "strength"
 
     by: Many[str] = ()
-    """One or two factors for the figures."""
+    """One or two factors for the figures. One that varies within a stimulus splits that stimulus's row."""
     step: float = Field(default=0.1, gt=0)
     """The range of each level."""
     levels: int = Field(default=8, ge=2)
@@ -61,26 +61,32 @@ class Strength(Analysis):
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         import numpy as np
 
+        from jastrow_fitters.images import image_ids
+
         trials = self.trials(responses)
         trials = trials[trials["human"] & trials["response"].notna()]
         if trials.empty:
             raise JastrowError("Strength needs people's responses, and there are none.")
-        trials = trials.assign(absolute=trials["response"].abs(), signed=signed(trials))
-        each = trials.groupby(["stimulus", "observer"])[["absolute", "signed"]].mean().groupby("stimulus")
+        trials = trials.assign(stimulus=image_ids(trials), absolute=trials["response"].abs(), signed=signed(trials))
+        # A factor that varies within a stimulus gives it a row for each level.
+        within = [name for name in self.by if trials.groupby("stimulus")[name].nunique().max() > 1]
+        cell = ["stimulus", *within]
+        each = trials.groupby([*cell, "observer"])[["absolute", "signed"]].mean().groupby(cell)
         table = each.mean().join(each.sem().add_suffix("_sem"))
         table = table.assign(minimum=each["absolute"].min(), maximum=each["absolute"].max(), people=each.size())
         table["level"] = np.ceil(table["absolute"] / self.step - 1e-9).clip(1, self.levels).astype(int)
         table["label"] = (table["absolute"] > self.threshold + 1e-9).astype(int)
         if published := bool("published_level" in trials and trials["published_level"].notna().all()):
-            table["level"] = trials.groupby("stimulus")["published_level"].first().astype(int)
+            table["level"] = trials.groupby(cell)["published_level"].first().astype(int)
             table["label"] = (table["level"] * self.step > self.threshold + 1e-9).astype(int)
         elif "published_level" in trials and trials["published_level"].notna().any():
             raise JastrowError(
                 "The published average cannot be pooled with single people. Give `strength` one or the other."
             )
-        factors = trials.groupby("stimulus")[[name for name in self.by if name not in table]].first()
+        factors = trials.groupby(cell)[[name for name in self.by if name not in [*table, *within]]].first()
         units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), self.unit)
-        result = jastrow.table(factors.join(table).reset_index(), "stimulus", units).set_coords(list(factors))
+        result = jastrow.table(factors.join(table).reset_index(), "row" if within else "stimulus", units)
+        result = result.set_coords([*factors, *cell])
         result["label"].attrs["flag_meanings"] = "C1 C2"
         return self.stamp(result, published=published)
 

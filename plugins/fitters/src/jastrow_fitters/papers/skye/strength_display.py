@@ -13,9 +13,11 @@ from jastrow_fitters.analysis import shown
 
 def describe(result: xr.Dataset, by: Sequence[str], threshold: float, unit: str) -> Iterator[jastrow.Block]:
     table = result.to_dataframe().reset_index().dropna(axis=1, how="all")
+    rows = "stimuli" if "stimulus" in result.dims else "cells"
     source = "Levels are the published ones." if jastrow.provenance(result)["published"] else ""
     yield jastrow.TextBlock(
-        f"{(table['label'] == 0).sum()} stimuli are C1 (no illusion) and {table['label'].sum()} are C2. The mean "
+        f"{(table['label'] == 0).sum()} {rows} are C1 (no illusion) and {table['label'].sum()} are C2. "
+        f"The mean "
         f"absolute setting is {table['absolute'].mean():.2f} {unit}, and the mean signed one "
         f"{table['signed'].mean():+.2f}. Noise alone raises the absolute value, but not the signed one. {source}"
     )

@@ -1,0 +1,75 @@
+"""Networks against people in one condition, beside the noise ceilings (Nili et al. 2014) and the design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jastrow_fitters.agreement import design
+from jastrow_fitters.agreement.measures import OF_ANSWERS, Sums, likelier, mean_of, ratio
+from jastrow_fitters.agreement.scores import FEWEST_IMAGES, Score
+
+LOWER, UPPER, DESIGN = "lower ceiling", "upper ceiling", "the design"
+THRESHOLDS = np.linspace(0, 1, 21)
+
+
+@dataclass
+class Answers:
+    people: np.ndarray
+    """(person, image): the share of positive answers, NaN where there is none."""
+    networks: dict[str, np.ndarray]
+    """(member, image) for each group: `p`, or without it that share."""
+
+    def others(self) -> np.ndarray:
+        """(person, image): the mean of everybody else."""
+        seen = ~np.isnan(self.people)
+        return ratio(np.nansum(self.people, 0) - np.nan_to_num(self.people), seen.sum(0) - seen)
+
+
+def scores(measure: str, answers: Answers, basis: np.ndarray | None, fitted: int = 0) -> dict[str, Score]:
+    """By network, ceiling and baseline."""
+
+    def score(prediction: np.ndarray, threshold: float = 0.5) -> Score:
+        given = likelier(prediction, threshold) if measure in OF_ANSWERS else prediction
+        return Score.of(measure, given, answers.people, fitted)
+
+    found = {name: Score.mean([score(member) for member in members]) for name, members in answers.networks.items()}
+    everybody, others = mean_of(answers.people), answers.others()
+    if len(answers.people) > 1:
+        found[LOWER] = score(others)
+        found[UPPER] = score(everybody, _best_threshold(measure, everybody, answers.people))
+    if basis is not None:
+        # Fitted to the others, so that nobody's own answers help to predict them.
+        known = np.where(np.isnan(others), everybody.mean(), others) if len(answers.people) > 1 else everybody
+        found[DESIGN] = score(design.explained(known, basis))
+    return found
+
+
+def _best_threshold(measure: str, everybody: np.ndarray, people: np.ndarray) -> float:
+    """The majority's answer has the highest accuracy, but a more or less cautious one can have a higher kappa."""
+    if measure not in OF_ANSWERS or measure == "accuracy":
+        return 0.5
+    values = [mean_of(Sums.of_each_image(likelier(everybody, t), people).total().measure(measure)) for t in THRESHOLDS]
+    return float(THRESHOLDS[np.argmax(np.nan_to_num(values, nan=-1))])
+
+
+def beyond_design(answers: Answers, basis: np.ndarray) -> dict[str, Score]:
+    """Correlations between what the design leaves of people's answers and of each network's."""
+    fitted = basis.shape[1] - 1
+    if not fitted or len(basis) - fitted < FEWEST_IMAGES:
+        return {}
+    # A gap is filled with that image's mean only for the fit, and stays a gap.
+    filled = np.where(np.isnan(answers.people), mean_of(answers.people), answers.people)
+    networks = {name: members - design.explained(members, basis) for name, members in answers.networks.items()}
+    return scores("correlation", Answers(answers.people - design.explained(filled, basis), networks), None, fitted)
+
+
+def factors_alone(answers: Answers, factors: pd.DataFrame) -> dict[str, Score]:
+    """The correlation of each numeric factor as it is, in whichever direction people follow it."""
+    found = {}
+    for name, values in factors.select_dtypes("number").items():
+        if values.nunique() > 1:
+            scaled = (values.to_numpy(float) - values.mean()) / values.std()
+            both = [Score.of("correlation", sign * scaled, answers.people) for sign in (1, -1)]
+            found[f"{name} alone"] = max(both, key=lambda score: score.value)
+    return found

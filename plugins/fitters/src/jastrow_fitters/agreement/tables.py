@@ -1,0 +1,121 @@
+"""From the trials of one condition to its part of the result."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from jastrow_fitters.agreement import design, ranking
+from jastrow_fitters.agreement.measures import OF_ANSWERS, Sums, likelier, mean_of
+from jastrow_fitters.agreement.ranking import DESIGN, LOWER, UPPER, Answers
+from jastrow_fitters.agreement.scores import Score
+from jastrow_fitters.multiplicity import holm
+
+MEASURES = ("correlation", "beyond_design", "accuracy", "kappa", "error_consistency", "recall", "f1")
+SHARES = ("accuracy", "recall", "f1")
+"""These run from 0 to 1, and the others from -1."""
+PAIRS = "people, pair by pair"
+
+
+class Condition:
+    """`observers` has each one's `group` and `human`. `_given` is a network's `p`, and else the response."""
+
+    def __init__(self, trials: pd.DataFrame, observers: pd.DataFrame) -> None:
+        self.observers, self.is_person = observers, observers["human"].to_numpy()
+        by_cell = trials.groupby(["observer", "stimulus"])
+        self.given = by_cell["_given"].mean().unstack().reindex(observers.index)
+        self.correct = None
+        if "correct" in trials and trials["correct"].notna().any():
+            self.correct = by_cell["correct"].mean().unstack().reindex_like(self.given)
+        answered = self.given.notna().to_numpy()
+        by_people = answered[self.is_person].any(0)
+        networks = answered[~self.is_person]
+        self.common = by_people & networks[networks[:, by_people].any(1)].all(0)
+        """The images that people and all networks have answered, but for a network that shares none."""
+        self.left_out = int(by_people.sum() - self.common.sum())
+
+    def pairwise(self, keep_pairs: bool) -> xr.Dataset:
+        """Each observer's mean agreement with the people, or with everyone where there are none."""
+        given = self.given.to_numpy()
+        sums = Sums.of_pairs(np.where(self.is_person[:, None], given, likelier(given)))
+        pairs = {name: sums.measure(name) for name in OF_ANSWERS} | {"stimuli": sums.count}
+        pairs["correlation"] = Sums.of_pairs(given).measure("correlation")
+        correct = given * np.nan if self.correct is None else self.correct.to_numpy()
+        pairs["error_consistency"] = Sums.of_pairs(correct).measure("kappa")
+        judges = ~np.eye(len(given), dtype=bool) & (self.is_person | ~self.is_person.any())
+        found = xr.Dataset()
+        for name, values in pairs.items():
+            found[f"{name}_with_people"] = ("observer", mean_of(np.where(judges, values, np.nan), 1))
+        return found.assign({name: (("observer", "reference"), v) for name, v in pairs.items() if keep_pairs})
+
+    def _answers(self, matrix: pd.DataFrame) -> Answers:
+        values = matrix.loc[:, self.common]
+        values = values[values.notna().any(axis=1)]
+        observers = self.observers.loc[values.index]
+        networks = values[~observers["human"]].groupby(observers["group"], sort=False)
+        return Answers(values[observers["human"]].to_numpy(), {str(name): own.to_numpy() for name, own in networks})
+
+    def scores(self, factors: pd.DataFrame) -> dict[str, dict[str, Score]]:
+        """By measure, and by what is compared with people."""
+        if not self.common.any():
+            return {}
+        answers, factors = self._answers(self.given), factors.loc[self.given.columns[self.common]]
+        basis = design.basis(factors)
+        found = {name: ranking.scores(name, answers, basis) for name in ("correlation", *OF_ANSWERS)}
+        found["correlation"] |= ranking.factors_alone(answers, factors)
+        if design.has_repeats(factors):
+            found["beyond_design"] = ranking.beyond_design(answers, basis)
+        if self.correct is not None and len((rightness := self._answers(self.correct)).people):
+            found["error_consistency"] = ranking.scores("kappa", rightness, basis)
+        return found
+
+
+def summary(
+    scores: dict[str, dict[str, Score]], pairwise: xr.Dataset, observers: pd.DataFrame, confidence: float
+) -> pd.DataFrame:
+    """A row for each measure and each network, best first, then for the ceilings and the baselines."""
+    networks, rows = set(observers["group"][~observers["human"]]), []
+    for measure in MEASURES:
+        own = scores.get(measure, {})
+        for name, score in sorted(own.items(), key=lambda pair: (pair[0] not in networks, -pair[1].value)):
+            low, high = score.interval(confidence, 0 if measure in SHARES else -1)
+            row = {"measure": measure, "compared": name, "estimate": score.value, "low": low, "high": high}
+            if name in networks:
+                row["p_versus_ceiling"] = (score - own[LOWER]).p() if LOWER in own else np.nan
+                row["p_versus_design"] = (score - own[DESIGN] if DESIGN in own else score).p()
+            rows.append(row)
+        if f"{measure}_with_people" in pairwise:
+            each = pd.Series(pairwise[f"{measure}_with_people"].values, observers.index)
+            means = (
+                {PAIRS: each[observers["human"]].mean()} if scores else dict(each.groupby(observers["group"]).mean())
+            )
+            rows += [{"measure": measure, "compared": name, "estimate": value} for name, value in means.items()]
+    columns = ["measure", "compared", "estimate", "low", "high", "p_versus_ceiling", "p_versus_design"]
+    table = pd.DataFrame(rows, columns=columns).dropna(subset="estimate")
+    for column in columns[-2:]:
+        table[column] = table.groupby("measure")[column].transform(lambda p: holm(p.to_numpy(float)))
+    return table
+
+
+def bounds(scores: dict[str, dict[str, Score]]) -> dict[str, float]:
+    names = {"ceiling_low": LOWER, "ceiling_high": UPPER, "design": DESIGN}
+    found = {(measure, name): score.value for measure, own in scores.items() for name, score in own.items()}
+    return {f"{m}_{suffix}": found.get((m, name), np.nan) for m in MEASURES for suffix, name in names.items()}
+
+
+def contests(scores: dict[str, dict[str, Score]], networks: Sequence[str]) -> xr.Dataset:
+    """Each network minus each other, with p after Holm's correction over all pairs."""
+    pairs = list(combinations(range(len(networks)), 2))
+    difference, p = np.full((2, len(MEASURES), len(networks), len(networks)), np.nan)
+    for m, measure in enumerate(MEASURES):
+        own = scores.get(measure, {})
+        gaps = {(i, j): own[networks[i]] - own[networks[j]] for i, j in pairs if {networks[i], networks[j]} <= set(own)}
+        corrected = holm(np.array([gap.p() for gap in gaps.values()]))
+        for ((i, j), gap), value in zip(gaps.items(), corrected, strict=True):
+            difference[m, i, j], difference[m, j, i] = gap.value, -gap.value
+            p[m, i, j] = p[m, j, i] = value
+    dims = ("of_measure", "network", "versus")
+    coords = {"of_measure": list(MEASURES), "network": list(networks), "versus": list(networks)}
+    return xr.Dataset({"difference": (dims, difference), "p_difference": (dims, p)}, coords)
