@@ -15,6 +15,8 @@ from jastrow_observers import Finetuned
 from running import OUTPUTS, assert_same, logged, start, wait
 
 pytestmark = pytest.mark.slow
+# Under a limit on file sizes, Python would leave truncated .pyc files.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def test_twenty_kills_repeat_at_most_a_batch_each(folder, toy_env):
@@ -56,7 +58,7 @@ def test_a_full_disk_damages_nothing(folder, toy_env, room):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     more = ["run", "study.toml", "--out", "whole", "--set", "s.seeds=13"]
-    env = toy_env | {"TOY_LOG": ""}
+    env = toy_env | {"TOY_LOG": ""} | NO_BYTECODE
     assert "disk is full" in cli(*more, cwd=folder, env=env, ok=False, preexec_fn=limit).stderr
     assert all((folder / "whole" / name).read_bytes() == data for name, data in before.items())
     cli(*more, cwd=folder, env=env)
@@ -70,7 +72,7 @@ def test_training_ends_with_the_same_weights_after_a_full_disk_and_a_kill(tmp_pa
         "\n".join(["[observers.o]", "use='finetuned'", "stimuli='s.nc'", "training='s.nc'", *lines])
     )
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000))
-    full = cli("run", "study.toml", "--out", "out", cwd=tmp_path, env=toy_env, ok=False, preexec_fn=limit)
+    full = cli("run", "study.toml", "--out", "out", cwd=tmp_path, env=toy_env | NO_BYTECODE, ok=False, preexec_fn=limit)
     assert "disk is full" in full.stderr
     run = start(tmp_path, toy_env)
     wait(lambda: list((tmp_path / "out").rglob("*.safetensors")) or run.poll() is not None)
