@@ -58,7 +58,7 @@ def _findings(rows: pd.DataFrame, networks: set[str], result: xr.Dataset, level:
     yield f"{name} correlates with people at {best['estimate']:.2f}{interval}."
     if len(ranked) > 1:
         p = result["p_difference"].sel(of_measure="correlation", network=name, versus=list(ranked.index[1:]))
-        yield f"That is the highest of {len(ranked)}, and clearly above {int((p < level).sum())} of the others."
+        yield f"That is the highest of {len(ranked)}, and clearly above {int((p < level).sum()) or 'none'} of the rest."
     for reference, column in ((LOWER, "p_versus_ceiling"), (DESIGN, "p_versus_design")):
         if reference in correlations.index and pd.notna(best[column]):
             value = correlations.loc[reference, "estimate"]

@@ -4,12 +4,14 @@ Two things make so few enough. The studies are picked from ten times as many, to
 would get. And the part of an error that is known to be normal is integrated over, as is all that the items add.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri, ndtr, stdtrit
+from threadpoolctl import threadpool_limits
 
 from jastrow import JastrowError, kit
 from jastrow_fitters.groups import people as engine
@@ -26,6 +28,8 @@ MOST_PEOPLE_DRAWN = 100
 KEPT = 0.8
 """This much of the oracle's error stays as it was drawn, and the rest is integrated over."""
 ITEM_QUANTILES = 200
+THREADS = 2
+"""A fit spends about half its time in numpy, outside Python's lock."""
 
 
 @dataclass
@@ -105,11 +109,15 @@ class Design:
         errors *= np.sign(effect)
         # The candidates' own luck is known, and is taken out.
         fair = (errors - errors.mean()) * np.sqrt(variances.mean()) / errors.std()
-        rows = []
-        for i in np.argsort(fair - 2 * standard_errors)[CANDIDATES // 2 :: CANDIDATES]:
+
+        def result(i: int) -> dict[str, float]:
             study = self.study(effect, seeds[i])
             row = self.fitted(study, effect) | {"oracle": fair[i], "variance": study.variance, "noise": study.noise}
-            rows.append(row | {"error": row["error"] + fair[i] - errors[i]})
+            return row | {"error": row["error"] + fair[i] - errors[i]}
+
+        # BLAS's own threads gain nothing on arrays this small, and would spin against these.
+        with threadpool_limits(1), ThreadPoolExecutor(THREADS) as threads:
+            rows = list(threads.map(result, np.argsort(fair - 2 * standard_errors)[CANDIDATES // 2 :: CANDIDATES]))
         results, share = pd.DataFrame(rows), min(MOST_PEOPLE_DRAWN / self.people, 1)
         results[["error", "se", "oracle"]] *= np.sqrt(share)
         results[["variance", "noise"]] *= share

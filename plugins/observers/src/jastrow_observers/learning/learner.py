@@ -80,7 +80,7 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
             return
         has_learned = passed.to_series().groupby(result["observer"].values, sort=False).all()
         if len(failed := has_learned.index[~has_learned]):
-            names = ", ".join(failed) if len(failed) < 3 else f"{len(failed)} of the {len(has_learned)} observers"
+            names = ", ".join(failed) if len(failed) < 3 else f"{failed[0]} and {len(failed) - 1} more"
             yield (
                 f"{names} scored under {self.learned_at:.0%} on held-out images, and so did not learn the task. "
                 "The answers of such an observer say little about what it perceives."
