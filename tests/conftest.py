@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import numpy as np
@@ -17,6 +18,11 @@ TOYS = (ROOT / "tests" / "toys.py").read_text()
 def pytest_configure(config):
     if hasattr(pd.errors, "PandasChangeWarning"):
         config.addinivalue_line("filterwarnings", "error::pandas.errors.PandasChangeWarning")
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection of garbage walks through all that torch and transformers have imported.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -50,6 +50,7 @@ def test_images_that_people_answered_are_not_redrawn_unasked(tmp_path):
     assert jastrow.run(steps, tmp_path, changes={"s.side": 8}, redo="s")["s"].sizes["x"] == 8
 
 
+@pytest.mark.slow
 def test_costly_images_survive_a_copy_a_lost_cache_and_a_new_name(tmp_path, work):
     jastrow.run(study(stimuli={"s": Costly()}), tmp_path / "a")
     shutil.copytree(tmp_path / "a" / "stimuli", tmp_path / "b" / "stimuli", copy_function=shutil.copyfile)
@@ -102,6 +103,7 @@ def interrupt(monkeypatch, steps, out, at, **settings):
         jastrow.run(steps, out, **settings)
 
 
+@pytest.mark.slow
 def test_a_finished_redo_outlives_an_interruption_later_in_the_run(tmp_path, work, monkeypatch):
     steps = study(stimuli={"s": Costly()})
     jastrow.run(steps, tmp_path)
@@ -111,6 +113,7 @@ def test_a_finished_redo_outlives_an_interruption_later_in_the_run(tmp_path, wor
 
 
 @pytest.mark.parametrize("way", ["a pilot's images", "an interrupted redo", "a new name"])
+@pytest.mark.slow
 def test_answered_images_are_not_replaced_by_way_of(tmp_path, monkeypatch, way):
     (tmp_path / "ann.csv").write_text("id,response\na0-s0,0\na4-s0,1\n")
     people = {"observers": {"people": Human(files=tmp_path / "ann.csv", stimulus="id")}}

@@ -38,6 +38,7 @@ def stock(pipe, row):
     ("xl", "scheduler"),
     [(False, "PNDMScheduler"), (False, "EulerAncestralDiscreteScheduler"), (True, "EulerDiscreteScheduler")],
 )
+@pytest.mark.slow
 def test_images_equal_the_stock_pipelines_in_any_batch_and_order(tmp_path, xl, scheduler):
     from diffusers import DiffusionPipeline
 

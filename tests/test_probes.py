@@ -114,6 +114,7 @@ def test_pairs_are_joined_by_id():
     np.testing.assert_allclose(cross.squeeze(), expected.reshape(4, 5, 4, 5).mean((0, 2)), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_shuffled_labels_are_significant_only_by_chance():
     def p(labels, test):
         training = STIMULI.assign_coords(label=("stimulus", labels))
@@ -125,6 +126,7 @@ def test_shuffled_labels_are_significant_only_by_chance():
     assert np.mean([p(random.permutation(STIMULI["label"].values), STIMULI) <= 0.05 for _ in range(60)]) <= 0.1
 
 
+@pytest.mark.slow
 def test_a_fine_tuned_network_is_really_retrained():
     learner = Finetuned(
         model=tiny.convnet(), size=64, training=STIMULI, target="label", epochs=8, train_batch=5, learning_rate=0.03

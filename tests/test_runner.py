@@ -12,6 +12,7 @@ from running import COSTLY, study
 from toys import Bright, Greys
 
 
+@pytest.mark.slow
 def test_one_failing_model_leaves_the_others(tmp_path, toy_env):
     (tmp_path / "study.toml").write_text(COSTLY)
     error = cli("run", "study.toml", "--set", "o.threshold=[-1, 120]", cwd=tmp_path, env=toy_env, ok=False).stderr

@@ -31,6 +31,7 @@ def test_only_what_changed_runs_again(tmp_path, work, caplog):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_changed_bytes_run_exactly_what_depends_on_them(images):
     import torch
 

@@ -21,6 +21,7 @@ def measured_tilt(image, bar):
 
 
 @needs_data
+@pytest.mark.slow
 def test_each_grating_is_nearest_to_its_published_image():
     cells = pd.read_csv(DATA / "skye" / "stimuli.csv")
     ours = jastrow.make(Skye())["image"].sel(stimulus=[f"h{c.hue}-w{c.width}-{c.setting}" for c in cells.itertuples()])
