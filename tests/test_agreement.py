@@ -8,8 +8,8 @@ from scipy import special, stats
 
 import jastrow
 from helpers import DATA, needs_data
+from jastrow.kit import Score
 from jastrow_fitters import Agreement, Strength
-from jastrow_fitters.agreement.scores import Score
 from jastrow_observers import Human, Simulated
 from jastrow_stimuli import Folder
 
@@ -45,20 +45,24 @@ def test_agreement_matches_scikit_learn():
     )
 
 
-def simulate(random, people=20, levels=7, items=6, beta=10.0, item_sd=0.08, centre=0.5, seen=1.0, repeats=1):
+def simulate(random, people=20, levels=7, items=6, beta=10.0, item_sd=0.08, centre=0.5, seen=1.0, shared=False):
     """People's trials, and those of `truth`, which knows their probabilities, and `rule`, which knows the level."""
     x, item = np.tile(np.linspace(0.1, 0.9, levels), items), np.arange(items).repeat(levels)
-    boundary = centre + random.normal(0, item_sd, len(x))
+
+    def shifts(sd):
+        """Of each image, or with `shared` the same for all those of an item."""
+        return random.normal(0, sd, len(x))[item if shared else ...]
+
+    boundary = centre + shifts(item_sd)
     own = special.expit(beta * (x - boundary - random.normal(0, 0.04, (people, 1))))
     typical = special.expit(beta * (x - boundary - 0.04 * stats.norm.ppf(np.arange(0.5, 20) / 20)[:, None])).mean(0)
     images = pd.DataFrame({"stimulus": [f"i{i}" for i in range(len(x))], "level": x, "item": item})
     parts = [
         images.assign(observer=f"p{i}", human=True, response=random.random(len(x)) < p)[random.random(len(x)) < seen]
         for i, p in enumerate(own)
-        for _ in range(repeats)
     ]
     networks = {"truth": typical, "rule": special.expit(25 * (x - centre))}
-    networks |= {f"noisy {i}": special.expit(6 * (x - centre) + random.normal(0, 1, len(x))) for i in (1, 2)}
+    networks |= {f"noisy {i}": special.expit(6 * (x - centre) + shifts(1)) for i in (1, 2)}
     parts += [images.assign(observer=name, human=False, p=p, response=p > 0.5) for name, p in networks.items()]
     return jastrow.responses(pd.concat(parts))
 
@@ -94,7 +98,7 @@ def test_the_jackknife_over_images_is_that_of_leaving_each_out():
     people, p = (random.random((5, 12)) < 0.5) * 1.0, random.random(12)
     without = [np.mean([stats.pearsonr(np.delete(p, i), np.delete(a, i))[0] for a in people]) for i in range(12)]
     each = [stats.pearsonr(p, a)[0] for a in people]
-    assert Score.of("correlation", p, people).error()[0] ** 2 == pytest.approx(
+    assert Score.of("correlation", p, people, np.arange(12)).error()[0] ** 2 == pytest.approx(
         11 * np.var(without) + stats.sem(each) ** 2
     )
 
@@ -132,3 +136,9 @@ def test_the_faces_have_their_known_ceiling_and_baseline():
     found = summary(Agreement().fit(Human(files=folder / "trials.csv", **columns).observe(faces))).loc["correlation"]
     names = ["lower ceiling", "people, pair by pair", "happy alone"]
     assert list(found["estimate"][names]) == pytest.approx([0.91, 0.83, 0.78], abs=0.006)
+
+
+def test_a_network_whose_items_shift_by_chance_does_not_go_beyond_the_design():
+    tables = [summary(Agreement().fit(simulate(np.random.default_rng(i), 6, items=4, shared=True))) for i in range(20)]
+    noisy = pd.concat(tables).loc["beyond_design"].loc[["noisy 1", "noisy 2"]]
+    assert ((noisy["low"] < 0) & (noisy["high"] > 0)).mean() >= 0.9

@@ -36,6 +36,7 @@ def cases(tmp_path_factory, tiny_sd):
     tilted = Skye(hue=[0, 90], tilt=[-1, 0, 1]).design().assign(observer="net", response=1)
     tilted["p"] = 1 / (1 + np.exp(-2 * tilted["tilt"] - tilted["direction"] / tilted["width"]))
     partners = STIMULI.assign_coords(match=("stimulus", STIMULI["stimulus"].values[::-1]))
+    answered = BUILT_IN["simulated"](people=3).observe(STIMULI)
     probed = {"observer": BUILT_IN["readout"](**LEARNER)}
     return {
         "skye": ({"hue": 0, "width": 7}, {}),
@@ -65,7 +66,8 @@ def cases(tmp_path_factory, tiny_sd):
         "nulling": ({}, {"responses": jastrow.responses(tilted)}),
         "per-seed": ({"published": "elephant-rabbit"}, mixed),
         "gradcam": ({}, probed),
-        "rdm": ({}, probed),
+        "rdm": ({"people": answered, "factor": "alpha"}, probed),
+        "predict": ({"people": answered}, probed),
         "depth": ({"matches": partners}, probed),
         "permutation": ({"labels": STIMULI, "shuffles": 20}, probed),
     }

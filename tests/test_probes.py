@@ -173,3 +173,18 @@ def test_the_correlation_rdm_of_pixels_is_that_of_the_pixels():
         Readout(model="pixels", training=stimuli, target="label"), stimuli
     )
     np.testing.assert_allclose(table["rdm"].squeeze(), 1 - np.corrcoef(grey.reshape(20, -1)), atol=1e-4)
+
+
+def test_a_map_that_ignores_a_feature_has_the_same_share_without_it():
+    """The network sees only a red corner. The feature is a green patch in it."""
+    model = torch.nn.Sequential(
+        torch.nn.AvgPool2d(8), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 1)
+    )
+    model[3].weight.data[:] = torch.tensor([1.0, 0, 0])
+    stimuli, without = (each.assign(image=0 * each["image"]) for each in (STIMULI, PARTNERS))
+    stimuli["image"][:, :16, :32, 0] = without["image"][:, :16, :32, 0] = stimuli["image"][:, :16, :16, 1] = 255
+    maps = GradCam(layer="0", target="positive", without=without).probe(
+        Classifier(model=model, size=64, mean=0, std=1), stimuli
+    )
+    assert np.allclose(maps["share_on_feature"], 0.5) and np.allclose(maps["share_without"], 0.5)
+    assert np.allclose(maps["feature_area"], 1 / 16)

@@ -28,6 +28,7 @@ from .interfaces.component import Probe as Probe
 from .interfaces.component import Stimulus as Stimulus
 from .interfaces.network import Gradients as Gradients
 from .interfaces.network import Network as Network
+from .interfaces.network import Resettable as Resettable
 from .interfaces.network import Trainable as Trainable
 from .interfaces.options import FilePath as FilePath
 from .interfaces.options import FilePattern as FilePattern

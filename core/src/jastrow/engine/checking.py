@@ -57,7 +57,14 @@ def unmatched_strikes(study: Study, made: Sequence[Ref]) -> list[str]:
 
 
 def _files(study: Study) -> list[Ref]:
-    return [ref for step in study.steps.values() for ref in (*step.stimuli, *step.observers) if ref.path]
+    """Those that `strike` reaches."""
+    refs = []
+    for step in study.steps.values():
+        refs += [*step.stimuli, *step.observers]
+        if step.section == "probes":
+            kinds = step.component.input_kinds()
+            refs += [ref for option, ref in step.inputs().items() if kinds[option] == "responses"]
+    return [ref for ref in refs if ref.path]
 
 
 def _check_count(probe: Step, study: Study) -> None:

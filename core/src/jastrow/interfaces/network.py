@@ -59,3 +59,11 @@ class Trainable(Network, Protocol):
 
     def refit(self, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Train afresh on each row of `labels` (set, image). Returns their `answers`, as (image, set)."""
+
+
+@runtime_checkable
+class Resettable(Network, Protocol):
+    """A network that can give its untrained twin, for a baseline."""
+
+    def untrained(self, seed: int) -> Network | None:
+        """The same layers and framing with random weights; None if it has no weights."""

@@ -10,6 +10,8 @@ from .datasets import typed as typed
 from .delimited import find_columns as find_columns
 from .delimited import find_header as find_header
 from .delimited import read_delimited as read_delimited
+from .design import Design as Design
+from .design import image_factors as image_factors
 from .figures import sheet as sheet
 from .flags import command as command
 from .hardware import Device as Device
@@ -20,6 +22,10 @@ from .hardware import torch_dtype as torch_dtype
 from .hardware import torch_threads as torch_threads
 from .matching import match_names as match_names
 from .matching import select as select
+from .measures import Sums as Sums
+from .measures import mean_of as mean_of
+from .measures import mean_of_others as mean_of_others
+from .measures import ratio as ratio
 from .plumbing import NoFiles as NoFiles
 from .plumbing import atomic as atomic
 from .plumbing import find_files as find_files
@@ -28,3 +34,6 @@ from .plumbing import kept as kept
 from .plumbing import progress as progress
 from .plumbing import slugs as slugs
 from .plumbing import unknown as unknown
+from .scores import Score as Score
+from .scores import holm as holm
+from .settings import signed_settings as signed_settings

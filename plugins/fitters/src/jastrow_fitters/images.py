@@ -1,13 +1,8 @@
-"""Which trials show the same image, and which factors belong to the images."""
+"""Which trials show the same image."""
 
 import pandas as pd
 
 from jastrow import JastrowError
-
-NOT_DESIGN = (
-    *("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded"),
-    *("observer", "group", "human", "stimulus", "image_hash", "file", "match"),
-)
 
 
 def image_ids(trials: pd.DataFrame) -> pd.Series:
@@ -33,11 +28,3 @@ def image_ids(trials: pd.DataFrame) -> pd.Series:
             )
         ids[stimulus, own_set, image] = f"{found}/{stimulus}" if is_shared.get(stimulus, False) else stimulus
     return pd.Series(list(map(ids.get, keys.itertuples(index=False, name=None))), trials.index)
-
-
-def image_factors(trials: pd.DataFrame) -> pd.DataFrame:
-    """By stimulus, the factors that differ between images and never within one."""
-    candidates = trials.drop(columns=list(NOT_DESIGN), errors="ignore")
-    by_image = candidates.where(candidates != "").groupby(trials["stimulus"])
-    design = by_image.first().loc[:, (by_image.nunique() == 1).all()]
-    return design.loc[:, design.nunique() > 1]

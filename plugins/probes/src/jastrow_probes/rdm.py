@@ -5,32 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field
-
 import jastrow
-from jastrow import Input, JastrowError, Many, Stimuli
-from jastrow_probes.base import NetworkProbe, paired
+from jastrow import Input, JastrowError, Many, Responses, Stimuli, kit
+from jastrow_probes.base import paired
+from jastrow_probes.layers import LayerProbe
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
     import xarray as xr
 
-MOST_VALUES = 4 * 10**8
-COMPARED = ["similarity", "other_observer", "other_depth"]
+    from jastrow_probes.likeness import Rdms
+
+SIMILARITIES = ["similarity", "similarity_low", "similarity_high"]
 
 
-class Rdm(NetworkProbe):
-    """Distances between stimuli at each depth, compared between layers and observers, and a cross-RDM."""
+class Rdm(LayerProbe):
+    """Distances between stimuli at each depth, compared between layers, with people or a factor, and a cross-RDM."""
 
     name: ClassVar[str] = "rdm"
-    most_stimuli: ClassVar[int] = 3000
 
-    layer: Many[str] = ()
-    """By default the network's main stages."""
     metric: Literal["euclidean", "correlation", "cosine"] = "euclidean"
     """Correlation and cosine distance are 1 minus the similarity."""
-    pooling: str = Field(default="7x7", pattern=r"^([1-9]\d*x[1-9]\d*|none)$")
-    """The grid, rows x columns, over which a layer is averaged first, or `none`."""
+    people: Input[Responses] | None = None
+    """Compares each layer with the differences between people's answers."""
+    factor: Many[str] = ()
+    """Compares each layer with the differences in these factors of the stimuli."""
     matches: Input[Stimuli] | None = None
     """The stimuli's partners, paired by `match`. With `labels`, adds the cross-RDM of partners against stimuli by
     level."""
@@ -38,23 +38,78 @@ class Rdm(NetworkProbe):
     """The column of `labels` by which the cross-RDM is averaged."""
 
     def factors_needed(self) -> list[str]:
-        return [self.level] if self.matches is not None and self.labels is not None else []
-
-    def _features(self, network: jastrow.Network, stimuli: xr.Dataset, label: str) -> dict[str, np.ndarray]:
-        rows, _, columns = self.pooling.partition("x")
-        grid, count = (int(rows), int(columns)) if columns else None, stimuli.sizes["stimulus"]
-
-        def extract(images: np.ndarray) -> dict[str, np.ndarray]:
-            found = network.activations(images, self.layer or network.layers, grid)
-            if count * sum(values[0].size for values in found.values()) > MOST_VALUES:
-                raise JastrowError(
-                    f"These activations are over the limit of {MOST_VALUES:,} values. Use a coarser `pooling`."
-                )
-            return {layer: values.reshape(len(images), -1) for layer, values in found.items()}
-
-        return jastrow.map_batches(stimuli, extract, label, size=self.batch)
+        crossed = [self.level] if self.matches is not None and self.labels is not None else []
+        return [*super().factors_needed(), *self.factor, *crossed]
 
     def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
+        import numpy as np
+        import xarray as xr
+
+        from jastrow_probes import features, likeness, pairs
+        from jastrow_probes.distances import distances
+
+        self.require_count(stimuli)
+        if self.matches is not None and self.labels is None:
+            raise JastrowError("The cross-RDM needs each stimulus's level. Give `labels` beside `matches`.")
+        ids, design = stimuli["stimulus"].values, self.design_of(stimuli, self.item)
+        answers, factors = self._answers(stimuli), self._factors(stimuli)
+
+        def ranked(values: np.ndarray) -> np.ndarray:
+            return pairs.ranked(distances(values, None, self.metric))
+
+        found = self.features(network, stimuli, name)
+        rdms = np.array([distances(values, None, self.metric) for values in found.values()])
+        # Draws differ little in how like the network they are. Only a test needs their spread.
+        twins = self.untrained(network, stimuli, name, self.draws if answers is not None or self.factor else 1)
+        draws = [[ranked(values) for values in twin.values()] for twin in twins]
+        own = likeness.Rdms(list(map(pairs.ranked, rdms)), draws, ranked(features.pixels(network, stimuli, name)))
+        table = xr.Dataset(
+            {"rdm": (("depth", "stimulus", "other"), rdms), "layer": ("depth", np.array(list(found), object))},
+            {"depth": range(len(found)), "stimulus": ids, "other": ids, "unit_number": ("stimulus", design.units())},
+        )
+        table = table.merge(own.controls(design.units(), self.confidence))
+        table = table.merge(self._references(own, design, answers, factors))
+        table["unit"] = design.unit()
+        return table if self.matches is None else table.merge(self._cross(name, network, stimuli, found))
+
+    def _answers(self, stimuli: xr.Dataset) -> pd.DataFrame | None:
+        from jastrow_probes.likeness import require_size
+        from jastrow_probes.people import answers_to
+
+        if self.people is None:
+            return None
+        require_size(answers := answers_to(stimuli, self.people, self.where))
+        return answers
+
+    def _factors(self, stimuli: xr.Dataset) -> pd.DataFrame:
+        factors = kit.image_factors(jastrow.factors(stimuli).reset_index())
+        if strays := set(self.factor) - set(factors):
+            raise kit.unknown("factor that differs between the stimuli", min(strays), factors.columns)
+        return factors.loc[stimuli["stimulus"].values, list(self.factor)]
+
+    def _references(
+        self, own: Rdms, design: kit.Design, answers: pd.DataFrame | None, factors: pd.DataFrame
+    ) -> xr.Dataset:
+        import xarray as xr
+
+        from jastrow_probes import pairs
+
+        tables = {
+            name: own.against([pairs.ranked(pairs.gaps(values))], {}, design.units(), self.confidence)
+            for name, values in factors.items()
+        }
+        if answers is not None:
+            seen = own.of_images(factors.index.get_indexer(answers.columns))
+            tables["people's answers"] = seen.against_people(
+                answers.to_numpy(), design.take(answers.columns), self.confidence
+            )
+        parts = [table.expand_dims(reference=[name]) for name, table in tables.items()]
+        people = 0 if answers is None else len(answers)
+        return xr.concat(parts, "reference").assign(people=people) if parts else xr.Dataset()
+
+    def _cross(
+        self, name: str, network: jastrow.Network, stimuli: xr.Dataset, features: dict[str, np.ndarray]
+    ) -> xr.Dataset:
         import numpy as np
         import xarray as xr
 
@@ -62,56 +117,40 @@ class Rdm(NetworkProbe):
         from jastrow_probes.saliency import snapshots
 
         ids = stimuli["stimulus"].values
-        if not 3 <= len(ids) <= self.most_stimuli:
-            raise JastrowError(f"An RDM takes 3 to {self.most_stimuli:,} stimuli, and there are {len(ids):,}.")
-        if self.matches is not None and self.labels is None:
-            raise JastrowError("The cross-RDM needs each stimulus's level. Give `labels` beside `matches`.")
-        features = self._features(network, stimuli, name)
-        rdms = np.array([distances(values, None, self.metric) for values in features.values()])
-        table = xr.Dataset(
-            {"rdm": (("depth", "stimulus", "other"), rdms), "layer": ("depth", np.array(list(features), object))},
-            {"depth": range(len(features)), "stimulus": ids, "other": ids},
-        )
-        if self.matches is not None:
-            covered, partners = paired(stimuli, self.matches)
-            rows, theirs = np.isin(ids, covered["stimulus"]), self._features(network, partners, f"{name}, matches")
-            levels = self.known(ids[rows], self.level)
-            names = np.unique(levels[~np.isnan(levels)])
-            share = (levels == names[:, None]) / (levels == names[:, None]).sum(1, keepdims=True)
-            cross = [
-                share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features
-            ]
-            table["cross_rdm"] = xr.DataArray(cross, {"depth": table["depth"], "match_level": names, "level": names})
-            firsts = [min(np.flatnonzero(levels == level).tolist(), key=lambda i: str(ids[rows][i])) for level in names]
-            for key, source in {"example": covered, "example_match": partners}.items():
-                table[key] = ("level", snapshots(network, source, firsts).values[firsts])
+        covered, partners = paired(stimuli, self.matches)
+        rows, theirs = np.isin(ids, covered["stimulus"]), self.features(network, partners, f"{name}, matches")
+        levels = self.known(ids[rows], self.level)
+        names = np.unique(levels[~np.isnan(levels)])
+        share = (levels == names[:, None]) / (levels == names[:, None]).sum(1, keepdims=True)
+        cross = [share @ distances(theirs[layer], features[layer][rows], self.metric) @ share.T for layer in features]
+        dims = ("depth", "match_level", "level")
+        table = xr.Dataset({"cross_rdm": (dims, np.array(cross))}, {"match_level": names, "level": names})
+        firsts = [min(np.flatnonzero(levels == level).tolist(), key=lambda i: str(ids[rows][i])) for level in names]
+        for key, source in {"example": covered, "example_match": partners}.items():
+            table[key] = ("level", snapshots(network, source, firsts).values[firsts])
         return table
 
     def merge(self, tables: Sequence[xr.Dataset]) -> xr.Dataset:
-        return super().merge([table.drop_vars(COMPARED, errors="ignore") for table in tables])
+        return super().merge([table.drop_dims(["other_observer", "other_depth"], errors="ignore") for table in tables])
 
     def compare(self, table: xr.Dataset) -> xr.Dataset:
-        import numpy as np
-        from scipy.stats import rankdata
+        from jastrow_probes.likeness import similarities
+        from jastrow_probes.standing import corrected
 
-        from jastrow_probes.distances import distances
-
-        first, second = np.triu_indices(table.sizes["stimulus"], 1)
         rdms = table["rdm"].sel(other=table["stimulus"].values).values
-        ranks = rankdata(rdms[..., first, second].reshape(-1, len(first)), axis=1)
-        similarity = (1 - distances(ranks, None, "correlation")).reshape(*rdms.shape[:2], *rdms.shape[:2])
-        table = table.assign(similarity=(("observer", "depth", "other_observer", "other_depth"), similarity))
-        return table.assign_coords(other_observer=table["observer"].values, other_depth=table["depth"].values)
+        found = similarities(rdms.reshape(-1, *rdms.shape[2:]), table["unit_number"].values, self.confidence)
+        dims = ("observer", "depth", "other_observer", "other_depth")
+        for name, values in zip(SIMILARITIES, found, strict=True):
+            table[name] = (dims, values.reshape(2 * rdms.shape[:2]))
+        table = table.assign_coords(other_observer=table["observer"].values, other_depth=table["depth"].values)
+        return corrected(table) if "reference" in table.dims else table
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_probes.display.rdm_report import describe
 
-        return describe(result, self.metric, self.level)
+        return describe(result, self.metric, self.level, self.confidence)
 
     def methods(self, result: xr.Dataset) -> str:
-        pooled = (
-            "unpooled activations"
-            if self.pooling == "none"
-            else f"activations averaged over a grid of at most {self.pooling}"
-        )
-        return f"RDMs hold the {self.metric} distances between {pooled}, and were compared by Spearman's correlation."
+        from jastrow_probes.display.rdm_report import methods
+
+        return methods(result, self.metric, self.pooling, self.confidence)

@@ -1,21 +1,21 @@
-"""Grad-CAM maps (Selvaraju et al. 2017): computing and grouping them."""
+"""Grad-CAM maps (Selvaraju et al. 2017), and examples of them."""
 
 import base64
 import io
-import warnings
 
 import numpy as np
 import xarray as xr
 from PIL import Image
-from scipy.cluster.vq import kmeans2
 
 import jastrow
 from jastrow import kit
 
 
-def grad_cam(network: jastrow.Network, images: np.ndarray, layer: str, target: int | None) -> dict[str, np.ndarray]:
+def grad_cam(
+    network: jastrow.Network, images: np.ndarray, layer: str, target: int | np.ndarray | None
+) -> dict[str, np.ndarray]:
     """Raw maps (image, y, x), never rescaled, and the answer that each explains."""
-    found = network.gradients(images, layer, None if target is None else [target] * len(images))
+    found = network.gradients(images, layer, None if target is None else np.broadcast_to(target, len(images)).tolist())
     maps = np.einsum("icyx,ic->iyx", found.activations, found.gradients.mean((2, 3)))
     return {"map": np.maximum(maps, 0), "target": found.targets, "answer": (found.answers > 0.5).astype(int)}
 
@@ -33,15 +33,10 @@ def region(seen: np.ndarray, without: np.ndarray, shape: tuple[int, ...]) -> np.
     )
 
 
-def patterns(maps: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
-    """Each map's cluster by shape alone, from 1 for the commonest."""
-    order = np.argsort(ids)
-    flat = maps[order].reshape(len(maps), -1).astype(float)
-    flat = (flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True), 1e-30)).round(4)
-    count = min(count, len(np.unique(flat, axis=0)))
-    with warnings.catch_warnings(action="ignore"):
-        clusters = kmeans2(flat, count, 30, minit="++", seed=0)[1]
-    return np.asarray(1 + np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters][np.argsort(order)])
+def share(maps: np.ndarray, cover: np.ndarray) -> np.ndarray:
+    """Of each map's total, the part on a `region`; NaN for an empty map."""
+    total = maps.sum((1, 2))
+    return np.asarray((maps * cover).sum((1, 2)) / np.where(total > 0, total, np.nan))
 
 
 def typical(maps: np.ndarray, members: np.ndarray, ids: np.ndarray) -> int:

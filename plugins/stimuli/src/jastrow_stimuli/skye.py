@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Setting = Literal["black-top", "white-top"]
+PUBLISHED_STEP = 0.1
+"""The degrees in each of the paper's levels."""
 
 
 class Skye(jastrow.Stimulus):
@@ -54,12 +56,15 @@ class Skye(jastrow.Stimulus):
     seed: int = Field(default=0, ge=0)
     """Training: the seed of the random tilts."""
     people: Input[Responses] | None = None
-    """Matches: people's adjustments of the illusions."""
+    """People's adjustments of the illusions. Matches need them. In training they make hue follow tilt as in their
+    data, which is a control: a network can then score by colour alone."""
 
     @model_validator(mode="after")
     def _fits_series(self) -> Self:
-        if (self.series == "matches") != (self.people is not None):
-            raise ValueError("series = 'matches' and `people` go together: give both or neither")
+        if self.series == "matches" and self.people is None:
+            raise ValueError("series = 'matches' needs `people`")
+        if self.series == "illusions" and self.people is not None:
+            raise ValueError("`people` has no effect on the series 'illusions'; remove it, or change `series`")
         unused = {"tilt"} if self.series != "illusions" else {"per_level", "test", "levels", "level_step", "seed"}
         for option in sorted(unused):
             if getattr(self, option) != type(self).model_fields[option].default:
@@ -93,9 +98,10 @@ class Skye(jastrow.Stimulus):
         import numpy as np
         import pandas as pd
 
-        parts = []
+        parts, prefix = [], "" if self.people is None else "hued-"
         for level in range(1, self.levels + 1):
             tests = self.test // self.levels + (level <= self.test % self.levels)
+            hues = self._hues(level)
             for stream, count in enumerate([self.per_level, tests]):
                 # A stream for each level, read row by row, so that a larger set begins with the smaller one.
                 draws = np.random.default_rng([self.seed, level, stream]).random((count, 5))
@@ -104,10 +110,8 @@ class Skye(jastrow.Stimulus):
                 def pick(values: tuple[object, ...], share: np.ndarray) -> np.ndarray:
                     return np.array(values)[(share * len(values)).astype(int)]
 
-                hues = np.array(self.hue, float)
                 part = {
-                    "stimulus": [f"{'test' if stream else 'tilted'}{self.seed}-l{level}-{i}" for i in number],
-                    # Every level has the same hues equally often, so hue says nothing of tilt.
+                    "stimulus": [f"{prefix}{'test' if stream else 'tilted'}{self.seed}-l{level}-{i}" for i in number],
                     "hue": hues[(number + number // len(hues)) % len(hues)],
                     "width": pick(self.width, draws[:, 0]).astype(float),
                     "setting": pick(self.setting, draws[:, 1]),
@@ -120,16 +124,31 @@ class Skye(jastrow.Stimulus):
                 parts += [pd.DataFrame(part)] if count else []
         return pd.concat(parts, ignore_index=True)
 
-    def _matches(self) -> pd.DataFrame:
-        import pandas as pd
+    def _hues(self, level: int) -> np.ndarray:
+        """Those of one training level: all equally often, or those of the gratings that people put nearest to it."""
+        import numpy as np
 
+        if self.people is None:
+            return np.array(self.hue, float)
+        trials = self._settings()
+        angles = trials["published_level"] * PUBLISHED_STEP if "published_level" in trials else trials["response"].abs()
+        levels = np.ceil(angles.groupby(trials["stimulus"]).mean() / self.level_step - 1e-9).clip(1, self.levels)
+        gaps = (levels - level).abs()
+        return np.asarray(trials.groupby("stimulus")["hue"].first()[gaps == gaps.min()], float)
+
+    def _settings(self) -> pd.DataFrame:
         assert self.people is not None
         trials = jastrow.trials(self.people)
         if absent := {"stimulus", "bar", "hue", "width", "setting"} - set(trials):
             raise JastrowError(
                 f"`people` must be adjustments of Skye gratings, but has no {', '.join(sorted(absent))}."
             )
-        trials = trials[(trials["excluded"] == "") & trials["response"].notna()]
+        return trials[(trials["excluded"] == "") & trials["response"].notna()]
+
+    def _matches(self) -> pd.DataFrame:
+        import pandas as pd
+
+        trials = self._settings()
         trials = trials.assign(bar=trials["bar"].astype(int) % self.bars)
         angles = trials.groupby(["stimulus", "bar", "observer"])["response"].mean().groupby(["stimulus", "bar"]).mean()
         angles = angles.unstack("bar")
@@ -167,7 +186,9 @@ class Skye(jastrow.Stimulus):
             tilts = f"real tilts from {design['tilt'].min():.2g} to {design['tilt'].max():.2g} degrees"
         else:
             tilts = "level bars"
+        is_hued = self.series == "training" and self.people is not None
+        hued = " Their hue followed their tilt as it follows the illusion in people's data." if is_hued else ""
         return (
             f"We drew {count:,} anti-aliased Skye gratings of {width} x {height} pixels in "
-            f"{design['hue'].nunique()} hues, with {diamonds} diamonds and {tilts}."
+            f"{design['hue'].nunique()} hues, with {diamonds} diamonds and {tilts}.{hued}"
         )

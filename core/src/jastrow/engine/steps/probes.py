@@ -11,12 +11,12 @@ import xarray as xr
 from jastrow.base.files import hash_value
 from jastrow.data.frames import factors
 from jastrow.data.store import load
-from jastrow.data.striking import Strike, bearing_on, struck
+from jastrow.data.striking import Strike, bearing_on, require_reach, struck, with_strike
 from jastrow.engine import released
 from jastrow.engine.joining import Joining
 from jastrow.engine.keys import SOURCES, Recipe, hash_code, recipe_of, settings, without
 from jastrow.engine.plans import Context, Outcome, Plan
-from jastrow.engine.study import Step
+from jastrow.engine.study import Step, Study
 from jastrow.engine.tasks import Computation, opened, require_same
 from jastrow.interfaces.component import Component, Learner
 from jastrow.interfaces.options import Ref
@@ -29,18 +29,29 @@ class Examine(Computation):
     observer_recipe: Recipe
     stimuli: Path
     strike: Strike
+    trials_strike: Strike
+    """For the probe's own inputs of responses."""
 
     def components(self) -> list[Component]:
         return [self.component, self.observer]
 
     def compute(self, component: Any) -> xr.Dataset:
         require_same(self.observer, self.observer_recipe[SOURCES])
+        for option in _responses_of(component):
+            require_reach(responses := getattr(component, option), self.trials_strike)
+            component = component.replace(**{option: with_strike(responses, self.trials_strike)})
         stimuli = load(self.stimuli)
         kept = struck(factors(stimuli).reset_index(), self.strike) == ""
         table: xr.Dataset = component.probe(
             opened(self.observer), stimuli if kept.all() else stimuli.isel(stimulus=kept)
         )
         return table
+
+
+def _responses_of(probe: Component) -> list[str]:
+    """The options that hold responses."""
+    options = [option for option, kind in probe.input_kinds().items() if kind == "responses"]
+    return [option for option in options if getattr(probe, option) is not None]
 
 
 def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
@@ -51,7 +62,7 @@ def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
     strike = bearing_on(design, context.study.strike)
     units = [unit for ref in step.observers for unit in context.outcomes[ref.name].units]
     beforehand = {} if probe.per_stimulus else strike
-    tasks = [task for label, unit in units for task in _tasks(probe, label, unit, stimuli, beforehand, base)]
+    tasks = [task for label, unit in units for task in _tasks(probe, label, unit, stimuli, beforehand, context.study)]
 
     def join(results: list[tuple[Examine, xr.Dataset]]) -> xr.Dataset:
         tables = [
@@ -92,11 +103,13 @@ def _is_nameless(probe: Component, unit: Component) -> bool:
     return bool(is_costly and probe.names_only and isinstance(unit, Learner) and unit.observer_names())
 
 
-def _tasks(probe: Any, label: str, unit: Any, stimuli: Ref, strike: Strike, base: Path) -> Iterator[Examine]:
+def _tasks(probe: Any, label: str, unit: Any, stimuli: Ref, strike: Strike, study: Study) -> Iterator[Examine]:
     assert stimuli.path
+    base = study.base
     is_nameless, observer = _is_nameless(probe, unit), recipe_of(unit, base, unit.answers_only)
     seen = without(observer, unit.names_only) if is_nameless else observer
     inputs = {"input stimuli": stimuli.digest, "input strike": strike, "input observer": hash_value(seen)}
+    inputs |= {"strike of trials": study.strike} if _responses_of(probe) else {}
     ignored = [*probe.merge_only, *(probe.names_only if is_nameless else ())]
     for part in probe.split(unit):
         yield Examine(
@@ -110,4 +123,5 @@ def _tasks(probe: Any, label: str, unit: Any, stimuli: Ref, strike: Strike, base
             observer_recipe=observer,
             stimuli=stimuli.path,
             strike=strike,
+            trials_strike=study.strike,
         )

@@ -111,7 +111,10 @@ def methods(result: xr.Dataset, confidence: float) -> str:
     if design:
         sentences.append(f"The design's baseline predicted each person from the others' answers by {listing(design)}.")
     if result["low"].notnull().any():
-        sentences.append(f"Tests and {100 * confidence:g}% intervals came from jackknives over people and over images.")
+        unit = jastrow.provenance(result)["unit"]
+        units = "images" if unit == "stimulus" else f"the levels of {unit}"
+        over = f"jackknives over people and over {units}" if result["human"].sum() > 1 else f"a jackknife over {units}"
+        sentences.append(f"Tests and {100 * confidence:g}% intervals came from {over}.")
     if result["error_consistency_with_people"].notnull().any():
         sentences.append("Error consistency is Cohen's kappa on right and wrong answers (Geirhos et al., 2020).")
     return " ".join(sentences)

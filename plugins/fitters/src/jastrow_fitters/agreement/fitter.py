@@ -31,14 +31,17 @@ class Agreement(Analysis):
     """FACTOR=VALUE: the stimuli whose right answer is 1. Error consistency needs this, or trials marked `correct`."""
     design: Many[str] = ()
     """The images' factors that make the baseline. By default the numeric ones, but for `item` and `seed`."""
+    item: str | None = None
+    """The factor whose levels are the sample of items, or `stimulus` for none. By default `item` or `seed`, or else
+    the other factor outside the design that has the most levels."""
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
     def factors(self) -> list[str]:
-        return ["stimulus", *self.by, *self.truth, *self.design]
+        return ["stimulus", *self.by, *self.truth, *self.design, *filter(None, [self.item])]
 
     def _prepared(self, responses: xr.Dataset) -> pd.DataFrame:
-        from jastrow_fitters.agreement.measures import likelier
+        from jastrow_fitters.agreement.ranking import likelier
         from jastrow_fitters.images import image_ids
 
         trials = self.trials(responses)
@@ -69,22 +72,20 @@ class Agreement(Analysis):
         import pandas as pd
         import xarray as xr
 
-        from jastrow_fitters.agreement import design, tables
-        from jastrow_fitters.images import image_factors
+        from jastrow_fitters.agreement import tables
 
         trials = self._prepared(responses)
         observers = trials.groupby("observer")[["group", "human"]].first()
         if not 2 <= len(observers) <= MOST_OBSERVERS:
             raise JastrowError(f"Agreement takes 2 to {MOST_OBSERVERS:,} observers, and there are {len(observers):,}.")
         networks = list(observers["group"][~observers["human"]].unique())
-        factors = image_factors(trials.drop(columns="_given"))
-        factors = factors[design.chosen(factors, self.design)]
+        design = kit.Design.of(kit.image_factors(trials.drop(columns="_given")), self.design, self.item)
         conditions = dict(self._conditions(trials))
         keep_pairs = len(conditions) * len(observers) ** 2 <= MOST_PAIRS
         summaries, parts, left_out = [], [], 0
         for name, some in conditions.items():
             own = tables.Condition(some, observers)
-            pairwise, scores = own.pairwise(keep_pairs), own.scores(factors)
+            pairwise, scores = own.pairwise(keep_pairs), own.scores(design)
             summaries.append(tables.summary(scores, pairwise, observers, self.confidence).assign(condition=name))
             contests = tables.contests(scores, networks) if len(networks) > 1 and observers["human"].any() else {}
             parts.append(pairwise.assign(tables.bounds(scores)).merge(contests).expand_dims(condition=[name]))
@@ -101,7 +102,8 @@ class Agreement(Analysis):
         summary = pd.concat(summaries).rename(columns={"condition": "within"})
         result = jastrow.table(summary[["within", *summary.columns[:-1]]]).merge(details)
         unmatched = [name for name in networks if name not in set(summary["compared"])]
-        return self.stamp(result, design=list(factors), images_left_out=left_out, unmatched=unmatched)
+        facts = {"design": list(design.factors), "unit": design.unit()}
+        return self.stamp(result, **facts, images_left_out=left_out, unmatched=unmatched)
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:
         facts = jastrow.provenance(result)

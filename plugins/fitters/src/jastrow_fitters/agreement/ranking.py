@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from jastrow_fitters.agreement import design
-from jastrow_fitters.agreement.measures import OF_ANSWERS, Sums, likelier, mean_of, ratio
-from jastrow_fitters.agreement.scores import FEWEST_IMAGES, Score
+from jastrow.kit import Design, Score, Sums, mean_of, mean_of_others
 
+OF_ANSWERS = ("accuracy", "recall", "f1", "kappa")
+"""The measures that take a network's likelier answer. A correlation takes its `p`."""
 LOWER, UPPER, DESIGN = "lower ceiling", "upper ceiling", "the design"
 THRESHOLDS = np.linspace(0, 1, 21)
+
+
+def likelier(p: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+    """1 or 0, and one half for a tie."""
+    return np.asarray((1 + np.sign((p - threshold).round(12))) / 2)
 
 
 @dataclass
@@ -20,28 +24,25 @@ class Answers:
     networks: dict[str, np.ndarray]
     """(member, image) for each group: `p`, or without it that share."""
 
-    def others(self) -> np.ndarray:
-        """(person, image): the mean of everybody else."""
-        seen = ~np.isnan(self.people)
-        return ratio(np.nansum(self.people, 0) - np.nan_to_num(self.people), seen.sum(0) - seen)
 
-
-def scores(measure: str, answers: Answers, basis: np.ndarray | None, fitted: int = 0) -> dict[str, Score]:
+def scores(
+    measure: str, answers: Answers, units: np.ndarray, basis: np.ndarray | None, fitted: int = 0
+) -> dict[str, Score]:
     """By network, ceiling and baseline."""
 
     def score(prediction: np.ndarray, threshold: float = 0.5) -> Score:
         given = likelier(prediction, threshold) if measure in OF_ANSWERS else prediction
-        return Score.of(measure, given, answers.people, fitted)
+        return Score.of(measure, given, answers.people, units, fitted)
 
     found = {name: Score.mean([score(member) for member in members]) for name, members in answers.networks.items()}
-    everybody, others = mean_of(answers.people), answers.others()
+    everybody, others = mean_of(answers.people), mean_of_others(answers.people)
     if len(answers.people) > 1:
         found[LOWER] = score(others)
         found[UPPER] = score(everybody, _best_threshold(measure, everybody, answers.people))
     if basis is not None:
         # Fitted to the others, so that nobody's own answers help to predict them.
         known = np.where(np.isnan(others), everybody.mean(), others) if len(answers.people) > 1 else everybody
-        found[DESIGN] = score(design.explained(known, basis))
+        found[DESIGN] = score(known @ basis @ basis.T)
     return found
 
 
@@ -53,23 +54,25 @@ def _best_threshold(measure: str, everybody: np.ndarray, people: np.ndarray) -> 
     return float(THRESHOLDS[np.argmax(np.nan_to_num(values, nan=-1))])
 
 
-def beyond_design(answers: Answers, basis: np.ndarray) -> dict[str, Score]:
+def beyond_design(answers: Answers, design: Design) -> dict[str, Score]:
     """Correlations between what the design leaves of people's answers and of each network's."""
-    fitted = basis.shape[1] - 1
-    if not fitted or len(basis) - fitted < FEWEST_IMAGES:
+    basis = design.basis()
+    if basis.shape[1] == 1:
         return {}
+    # One item's images rise and fall together, so they never count singly here. The cells' means cost one item.
+    units, fitted = design.item_numbers(), basis.shape[1] - 1 if design.items is None else 1
     # A gap is filled with that image's mean only for the fit, and stays a gap.
     filled = np.where(np.isnan(answers.people), mean_of(answers.people), answers.people)
-    networks = {name: members - design.explained(members, basis) for name, members in answers.networks.items()}
-    return scores("correlation", Answers(answers.people - design.explained(filled, basis), networks), None, fitted)
+    networks = {name: members - members @ basis @ basis.T for name, members in answers.networks.items()}
+    return scores("correlation", Answers(answers.people - filled @ basis @ basis.T, networks), units, None, fitted)
 
 
-def factors_alone(answers: Answers, factors: pd.DataFrame) -> dict[str, Score]:
+def factors_alone(answers: Answers, design: Design) -> dict[str, Score]:
     """The correlation of each numeric factor as it is, in whichever direction people follow it."""
     found = {}
-    for name, values in factors.select_dtypes("number").items():
+    for name, values in design.factors.select_dtypes("number").items():
         if values.nunique() > 1:
             scaled = (values.to_numpy(float) - values.mean()) / values.std()
-            both = [Score.of("correlation", sign * scaled, answers.people) for sign in (1, -1)]
+            both = [Score.of("correlation", sign * scaled, answers.people, design.units()) for sign in (1, -1)]
             found[f"{name} alone"] = max(both, key=lambda score: score.value)
     return found

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jastrow_fitters.agreement import design, ranking
-from jastrow_fitters.agreement.measures import OF_ANSWERS, Sums, likelier, mean_of
-from jastrow_fitters.agreement.ranking import DESIGN, LOWER, UPPER, Answers
-from jastrow_fitters.agreement.scores import Score
-from jastrow_fitters.multiplicity import holm
+from jastrow.kit import Design, Score, Sums, holm, mean_of
+from jastrow_fitters.agreement import ranking
+from jastrow_fitters.agreement.ranking import DESIGN, LOWER, OF_ANSWERS, UPPER, Answers, likelier
 
 MEASURES = ("correlation", "beyond_design", "accuracy", "kappa", "error_consistency", "recall", "f1")
 SHARES = ("accuracy", "recall", "f1")
@@ -57,18 +55,18 @@ class Condition:
         networks = values[~observers["human"]].groupby(observers["group"], sort=False)
         return Answers(values[observers["human"]].to_numpy(), {str(name): own.to_numpy() for name, own in networks})
 
-    def scores(self, factors: pd.DataFrame) -> dict[str, dict[str, Score]]:
+    def scores(self, design: Design) -> dict[str, dict[str, Score]]:
         """By measure, and by what is compared with people."""
         if not self.common.any():
             return {}
-        answers, factors = self._answers(self.given), factors.loc[self.given.columns[self.common]]
-        basis = design.basis(factors)
-        found = {name: ranking.scores(name, answers, basis) for name in ("correlation", *OF_ANSWERS)}
-        found["correlation"] |= ranking.factors_alone(answers, factors)
-        if design.has_repeats(factors):
-            found["beyond_design"] = ranking.beyond_design(answers, basis)
+        answers, design = self._answers(self.given), design.take(self.given.columns[self.common])
+        basis, units = design.basis(), design.units()
+        found = {name: ranking.scores(name, answers, units, basis) for name in ("correlation", *OF_ANSWERS)}
+        found["correlation"] |= ranking.factors_alone(answers, design)
+        if design.has_repeats():
+            found["beyond_design"] = ranking.beyond_design(answers, design)
         if self.correct is not None and len((rightness := self._answers(self.correct)).people):
-            found["error_consistency"] = ranking.scores("kappa", rightness, basis)
+            found["error_consistency"] = ranking.scores("kappa", rightness, units, basis)
         return found
 
 
@@ -81,6 +79,9 @@ def summary(
         own = scores.get(measure, {})
         for name, score in sorted(own.items(), key=lambda pair: (pair[0] not in networks, -pair[1].value)):
             low, high = score.interval(confidence, 0 if measure in SHARES else -1)
+            if name == DESIGN and measure in ("recall", "f1"):
+                # These jump when one cell's majority turns, which no jackknife can see.
+                low = high = np.nan
             row = {"measure": measure, "compared": name, "estimate": score.value, "low": low, "high": high}
             if name in networks:
                 row["p_versus_ceiling"] = (score - own[LOWER]).p() if LOWER in own else np.nan

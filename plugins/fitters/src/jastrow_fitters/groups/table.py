@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
+from jastrow.kit import holm
 from jastrow_fitters.analysis import condition, shown
 from jastrow_fitters.groups.cell import Estimate
 from jastrow_fitters.groups.inference import Contrasts
 from jastrow_fitters.groups.study import Group, Study
-from jastrow_fitters.multiplicity import holm
 
 COLUMNS = "test measure group versus condition estimate sem se low high p p_holm p_equivalent df F df_effect".split()
 COLUMNS += "sd_people sd_items lapse observers steps censored left_out note human".split()

@@ -13,6 +13,7 @@ from jastrow_observers.learning.checkpoints import state_of
 from jastrow_observers.learning.lesson import Lesson
 from jastrow_observers.models.loading import last_linear
 from jastrow_observers.runtime.backbone import Backbone, Head
+from jastrow_observers.runtime.resetting import seeded
 
 
 class Trainee:
@@ -36,8 +37,7 @@ class Trainee:
         plain, outputs = freeze(), 2 if lesson.classes else 1
         own = last_linear(plain.module) if has_head and not layer else None
         self.cut = None if own else layer or plain.stages[-1]
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.final = nn.Linear(own[1].in_features if own else self._channels(plain), outputs)
         self.final.register_forward_pre_hook(lambda final, x: nn.functional.dropout(x[0], dropout, final.training))
         if own:

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import runpy
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from jastrow import JastrowError, kit
 from jastrow_observers.models.cornet import cornet_s
 from jastrow_observers.models.sources import Source, locate, timm_config, torchvision_weights
 from jastrow_observers.runtime.framing import Framing
+from jastrow_observers.runtime.resetting import randomise, seeded
 
 USUAL = Framing(224, 0.875)
 
@@ -30,32 +32,21 @@ class Model:
     layers: list[str] = field(default_factory=list)
     classifies: bool = True
     """False for a model that has no trained head."""
+    untrained: Callable[[int], nn.Module] | None = None
+    """From a seed, the module as its library initialises it."""
 
 
 def build(source: Source, weights: str, seed: int) -> Model:
     """`weights` is "pretrained", "random" or a checkpoint's path. Random ones are never a fallback."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         model = _BUILDERS[source.library](source, weights == "pretrained")
         if weights == "random":
-            _randomise(model.module, source.library in ("module", "file"))
+            randomise(model.module, source.library in ("module", "file"))
             model.tag = f"{source.name} with random weights from seed {seed}"
         elif weights != "pretrained":
             load_state(model.module, read_checkpoint(Path(weights)), Path(weights).name)
             model.tag, model.classifies = f"{source.name} from {Path(weights).name}", True
-    return model
-
-
-def _randomise(module: nn.Module, is_trained: bool) -> None:
-    if is_trained:
-        # Some parameters, such as position embeddings, belong to no layer that could reset them.
-        for parameter in module.parameters():
-            nn.init.normal_(parameter, std=0.02)
-    for part in module.modules():
-        # timm starts each residual branch at zero, which would leave an untrained network with no depth.
-        reset = getattr(part, "reset_parameters", getattr(part, "_reset_parameters", None))
-        if reset and (is_trained or isinstance(part, nn.BatchNorm2d)):
-            reset()
+    return replace(model, untrained=lambda other: build(source, "random", other).module)
 
 
 def _of_timm(module: Any, name: str) -> Model:

@@ -115,7 +115,9 @@ class ModelObserver(NetworkObserver):
     def backbone(self, built: Model) -> Backbone:
         from jastrow_observers.runtime.backbone import Backbone
 
-        return Backbone(built.module, built.framing, built.layers, self.device, self.precision, built.tag)
+        return Backbone(
+            built.module, built.framing, built.layers, self.device, self.precision, built.tag, built.untrained
+        )
 
     def introduce(self, result: xr.Dataset) -> str:
         """For the methods: the weights, and how they were shown the images."""

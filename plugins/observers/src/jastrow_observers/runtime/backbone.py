@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -14,6 +15,7 @@ from jastrow import JastrowError, kit
 from jastrow_observers.runtime.anatomy import Anatomy, tensor_of
 from jastrow_observers.runtime.framing import Framing
 from jastrow_observers.runtime.memory import keep_freed_memory
+from jastrow_observers.runtime.resetting import random_copy
 
 Grid = tuple[int, int] | None
 Tap = Callable[[Tensor], Tensor | None]
@@ -72,13 +74,18 @@ class Backbone:
         device: str = "auto",
         precision: str = "fp32",
         tag: str = "",
+        untrained: Callable[[int], nn.Module] | None = None,
     ) -> None:
+        self._untrained, self._precision = untrained or partial(random_copy, module), precision
         self.module, self.framing, self.tag = module, framing or Framing(), tag
         self.device, self.dtype = kit.torch_device(torch, device), kit.torch_dtype(torch, precision)
         self.anatomy = Anatomy(module.cpu(), self.framing.size or 128)
         self.stages = self.anatomy.stages(list(layers))
         if self.device.type == "cpu":
             keep_freed_memory()
+
+    def untrained(self, seed: int) -> "Backbone":
+        return Backbone(self._untrained(seed), self.framing, self.stages, str(self.device), self._precision)
 
     def describe(self, height: int, width: int) -> dict[str, str]:
         """What it is and how it is shown images of this size, for the provenance."""

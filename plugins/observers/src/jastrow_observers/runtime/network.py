@@ -36,6 +36,9 @@ class TorchNetwork:
     def focus(self) -> str:
         return self.head.cut or self.backbone.anatomy.focus(self.backbone.stages)
 
+    def untrained(self, seed: int) -> "TorchNetwork | None":
+        return TorchNetwork(self.backbone.untrained(seed)) if self.backbone.parameters() else None
+
     def prepare(self, images: np.ndarray) -> np.ndarray:
         return self.framing(images)
 

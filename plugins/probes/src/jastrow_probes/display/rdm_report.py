@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 import jastrow
-from jastrow_probes.display import pictures
+from jastrow_probes.display import pictures, standing_report
 from jastrow_probes.display.pictures import MOST_SHOWN
 
 
@@ -43,7 +43,10 @@ def _pairs(own: xr.Dataset, factor: str) -> Any:
     return figure
 
 
-def describe(result: xr.Dataset, metric: str, level: str) -> Iterator[jastrow.Block]:
+def describe(result: xr.Dataset, metric: str, level: str, confidence: float) -> Iterator[jastrow.Block]:
+    for reference in result["reference"].values if "reference" in result.dims else ():
+        own, what = result.sel(reference=reference, drop=True), f"correlation with differences in {reference}"
+        yield from standing_report.describe(own, f"rdm-{reference}", what, confidence)
     if "cross_rdm" in result:
         caption = f"One stimulus of each {level} above its match, as {result['observer'].values[0]} saw them."
         yield jastrow.FigureBlock("pairs", _pairs(result.isel(observer=0), level), caption)
@@ -58,11 +61,33 @@ def describe(result: xr.Dataset, metric: str, level: str) -> Iterator[jastrow.Bl
     layers = result["layer"].to_series().fillna("")
     names, used = [f"{observer}, {layer}" for (observer, _), layer in layers.items()], (layers != "").to_numpy()
     square = pd.DataFrame(result["similarity"].values.reshape(len(names), -1), names, names).loc[used, used]
-    if 1 < len(square) <= 40:
+    controls = {"raw pixels": "like_pixels", "itself, untrained": "like_untrained"}
+    square = square.assign(**{label: result[key].values.ravel()[used] for label, key in controls.items()})
+    square = square.dropna(axis=1, how="all")
+    if len(square) <= 40 and square.size:
         side = 0.3 * len(square) + 0.05 * max(map(len, names)) + 0.6
-        figure, (ax,) = jastrow.figure(1, size=(side + 1.2, side - 0.4))
+        figure, (ax,) = jastrow.figure(1, size=(side + 1.8, side + 0.1))
         jastrow.heat(ax, square, "Spearman correlation")
-        yield jastrow.FigureBlock("similarity", figure, "How alike the RDMs are, between layers and observers.")
+        caption = (
+            "How alike the RDMs are. Any two networks, trained or not, share much of what raw pixels have, so judge "
+            "each correlation beside those of the controls."
+        )
+        yield jastrow.FigureBlock("similarity", figure, caption)
     yield jastrow.TableBlock(
-        "similarity", square.rename_axis("RDM").reset_index(), "Spearman correlations between RDMs."
+        "similarity",
+        square.rename_axis("RDM").reset_index(),
+        "Spearman correlations between RDMs. The dataset has their intervals.",
     )
+
+
+def methods(result: xr.Dataset, metric: str, pooling: str, confidence: float) -> str:
+    pooled = "unpooled activations" if pooling == "none" else f"activations averaged over a grid of at most {pooling}"
+    untrained = " and of the untrained network" if result["like_untrained"].notnull().any() else ""
+    sentences = [
+        f"RDMs hold the {metric} distances between {pooled}. They were compared by Spearman's correlation with each "
+        f"other, and with those of raw pixels{untrained}."
+    ]
+    if "reference" in result.dims:
+        sentences.append(f"They were also compared with differences in {' and in '.join(result['reference'].values)}.")
+    people = int(result["people"].max()) if "people" in result else 0
+    return " ".join([*sentences, standing_report.uncertainty(result, people, confidence)])

@@ -42,8 +42,6 @@ class Accuracy(Analysis):
         import numpy as np
         import pandas as pd
 
-        from jastrow_fitters.images import image_factors
-
         if "label" not in self.labels.variables or "stimulus" not in self.labels.dims:
             raise JastrowError("`labels` needs `label` along `stimulus`. Give it a `strength` step.")
         known = jastrow.factors(self.labels).loc[lambda frame: frame["label"].notna()]
@@ -69,7 +67,7 @@ class Accuracy(Analysis):
         cells = cells.drop(columns=known.columns, errors="ignore").join(known)
         if absent := {*self.by, *self.baselines} - set(cells):
             raise kit.unknown("factor", min(absent), cells.columns)
-        found = image_factors(trials[own]).columns.drop(["label", "level"], errors="ignore")
+        found = kit.image_factors(trials[own]).columns.drop(["label", "level"], errors="ignore")
         baselines, rows = _baselines(self.baselines or list(found), cells), []
         for observer, some in trials.groupby("observer", sort=False):
             answers = some.groupby(["shown", "target"])["response"].mean().unstack("shown").reindex(cells.index)
@@ -93,14 +91,12 @@ class Accuracy(Analysis):
         """Overall, then at each value of each `by` factor."""
         import numpy as np
 
-        from jastrow_fitters.agreement.measures import Sums
-
         parts = [
             ("", "", cells),
             *((name, shown(value), some) for name in self.by for value, some in cells.groupby(name)),
         ]
         for factor, value, some in parts:
-            sums = Sums.of_pairs(np.array([answers[some.index], some["label"]], float))
+            sums = kit.Sums.of_pairs(np.array([answers[some.index], some["label"]], float))
             measures = {name: sums.measure(name)[0, 1] for name in ("accuracy", "recall", "f1")}
             yield {"factor": factor, "value": value, "stimuli": sums.count[0, 1], **measures}
 

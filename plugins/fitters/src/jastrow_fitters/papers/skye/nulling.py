@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
 import jastrow
-from jastrow import JastrowError, Many
+from jastrow import JastrowError, Many, kit
 from jastrow_fitters.analysis import Analysis, are_not_choices
-from jastrow_fitters.papers.skye.strength import signed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -95,7 +94,8 @@ class Nulling(Analysis):
             )
         cells = self._illusions(choices)
         if len(settings):
-            theirs = signed(settings).groupby([settings[name] for name in ("observer", *by)]).mean().to_xarray()
+            signed = kit.signed_settings(settings)
+            theirs = signed.groupby([settings[name] for name in ("observer", *by)]).mean().to_xarray()
             cells = xr.concat([theirs.reindex({name: cells[name] for name in by}), cells], "observer", join="outer")
         traits = (
             trials.groupby("observer", sort=False)

@@ -12,17 +12,7 @@ from jastrow import JastrowError, Many, kit
 from jastrow_fitters.analysis import Analysis
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
-
-
-def signed(trials: pd.DataFrame) -> pd.Series:
-    """Settings, positive in the illusion's direction: the stimulus's `direction` on the first bar, then alternating."""
-    if "bar" not in trials:
-        return trials["response"] * trials.get("direction", 1)
-    bars = trials["response"] * 0 + kit.numbers(trials["bar"])
-    bars -= bars.groupby(trials["group"]).transform("min")
-    return trials["response"] * trials.get("direction", 1) * (1 - 2 * (bars % 2))
 
 
 class Strength(Analysis):
@@ -67,7 +57,8 @@ class Strength(Analysis):
         trials = trials[trials["human"] & trials["response"].notna()]
         if trials.empty:
             raise JastrowError("Strength needs people's responses, and there are none.")
-        trials = trials.assign(stimulus=image_ids(trials), absolute=trials["response"].abs(), signed=signed(trials))
+        trials = trials.assign(absolute=trials["response"].abs(), signed=kit.signed_settings(trials))
+        trials["stimulus"] = image_ids(trials)
         # A factor that varies within a stimulus gives it a row for each level.
         within = [name for name in self.by if trials.groupby("stimulus")[name].nunique().max() > 1]
         cell = ["stimulus", *within]

@@ -5,24 +5,17 @@ from typing import Self
 
 import numpy as np
 
-OF_ANSWERS = ("accuracy", "recall", "f1", "kappa")
-"""The measures that take a network's likelier answer. A correlation takes its `p`."""
 TINY = 1e-12
 
 
 def ratio(above: np.ndarray | float, below: np.ndarray | float) -> np.ndarray:
-    """NaN where a measure is undefined."""
+    """A quotient that is NaN where the divisor is all but 0."""
     return np.asarray(above / np.where(np.abs(below) > TINY, below, np.nan))
-
-
-def likelier(p: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-    """1 or 0, and one half for a tie."""
-    return np.asarray((1 + np.sign((p - threshold).round(12))) / 2)
 
 
 @dataclass
 class Sums:
-    """Over the images that both `ours` and the reference have answered. Answers are shares of the positive one."""
+    """The sums behind every measure of agreement, over the images that both sides have answered."""
 
     count: np.ndarray
     ours: np.ndarray
@@ -48,14 +41,21 @@ class Sums:
     def _each(self) -> list[np.ndarray]:
         return list(vars(self).values())
 
-    def total(self) -> Self:
-        return type(self)(*(values.sum(1) for values in self._each()))
+    def by_unit(self, units: np.ndarray) -> Self:
+        """(person, unit), where `units` numbers each image's from 0."""
+        order = np.argsort(units, kind="stable")
+        starts = np.unique(units[order], return_index=True)[1]
+        return type(self)(*(np.add.reduceat(values[:, order], starts, 1) for values in self._each()))
 
-    def without_each_image(self) -> Self:
-        return type(self)(*(values.sum(1, keepdims=True) - values for values in self._each()))
+    def total(self) -> Self:
+        """(person, 1)."""
+        return type(self)(*(values.sum(1, keepdims=True) for values in self._each()))
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(*map(np.subtract, self._each(), other._each()))
 
     def measure(self, name: str) -> np.ndarray:
-        """Where answers are shares, a measure's expectation over repeats."""
+        """`correlation`, `accuracy`, `kappa`, `recall` or `f1`. For shares, its expectation over repeats."""
         ours, theirs, both = (ratio(values, self.count) for values in (self.ours, self.theirs, self.both))
         if name == "recall":
             return ratio(both, theirs)
@@ -74,5 +74,11 @@ class Sums:
 
 
 def mean_of(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Of those that are defined."""
+    """The mean of the values that are not NaN; NaN, with no warning, if there are none."""
     return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
+
+
+def mean_of_others(values: np.ndarray) -> np.ndarray:
+    """For each person, along the first axis, the mean of everybody else who has a value."""
+    seen = ~np.isnan(values)
+    return ratio(np.nansum(values, 0) - np.nan_to_num(values), seen.sum(0) - seen)

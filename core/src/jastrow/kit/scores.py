@@ -1,0 +1,97 @@
+"""A mean agreement with people, and its uncertainty by a jackknife over people and one over images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit, stdtr, stdtrit
+
+from jastrow.kit.measures import TINY, Sums, mean_of
+
+FEWEST_UNITS = 4
+
+
+@dataclass
+class Score:
+    """A mean agreement with people, with intervals and tests. The difference of two is a score too.
+
+    Images are left out by unit: each by itself, or all those of one item together.
+    """
+
+    value: float
+    people: np.ndarray
+    """Each person's influence on it. The squares add up to its variance over people."""
+    units: np.ndarray
+    """Each unit's, likewise."""
+    fitted: int = 0
+    """The degrees of freedom that a design has taken from the units."""
+    draws: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    """Each random network's, likewise."""
+
+    @classmethod
+    def of(cls, measure: str, prediction: np.ndarray, people: np.ndarray, units: np.ndarray, fitted: int = 0) -> Self:
+        """`people` is (person, image), and `units` numbers each image's unit from 0."""
+        sums = Sums.of_each_image(prediction, people).by_unit(units)
+        return cls.of_sums(measure, sums, fitted)
+
+    @classmethod
+    def of_sums(cls, measure: str, sums: Sums, fitted: int = 0, whole: Sums | None = None) -> Self:
+        """`sums` is (person, unit). Where units overlap, give each person's `whole`, which is else their total."""
+        whole = whole or sums.total()
+        each = whole.measure(measure)
+        value, count = float(mean_of(each[:, 0])), np.isfinite(each).sum()
+        # A measure that one unit alone defines falls to nothing without it.
+        without = mean_of(np.where(np.isnan(each), np.nan, np.nan_to_num((whole - sums).measure(measure))))
+        scale = np.sqrt((len(without) - 1) / max(len(without) - fitted, 1))
+        by_person = np.nan_to_num(each[:, 0] - value) / np.sqrt(max(count * (count - 1), 1))
+        return cls(value, by_person, scale * (without.mean() - without), fitted)
+
+    @classmethod
+    def mean(cls, scores: Sequence[Self]) -> Self:
+        people, units = np.mean([s.people for s in scores], 0), np.mean([s.units for s in scores], 0)
+        return cls(float(np.mean([s.value for s in scores])), people, units, scores[0].fitted)
+
+    @classmethod
+    def of_one_more(cls, draws: Sequence[Self]) -> Self:
+        """What a further random network would score, from two or more."""
+        values, count = np.array([draw.value for draw in draws]), len(draws)
+        return replace(cls.mean(draws), draws=(values - values.mean()) * np.sqrt((1 + 1 / count) / (count - 1)))
+
+    def __sub__(self, other: Self) -> Self:
+        gaps = self.value - other.value, self.people - other.people, self.units - other.units
+        return type(self)(*gaps, self.fitted, self.draws - other.draws)
+
+    def error(self) -> tuple[float, float]:
+        """The standard error and its degrees of freedom. With one person, it is about that person alone."""
+        if len(self.units) < FEWEST_UNITS or len(self.units) - self.fitted < 2 or np.isnan(self.value):
+            return np.nan, np.nan
+        variances = np.array([np.sum(each**2) for each in (self.people, self.units, self.draws)]) + TINY**2
+        # Where a few units carry most of the variance, they tell it poorly.
+        left = len(self.units) - max(self.fitted, 1) - 1
+        telling = min(left, 2 * variances[1] ** 2 / (np.sum(self.units**4) + TINY**4))
+        dofs = np.array([max(len(self.people) - 1, 1), telling, max(len(self.draws) - 1, 1)])
+        return float(np.sqrt(variances.sum())), float(variances.sum() ** 2 / np.sum(variances**2 / dofs))
+
+    def interval(self, confidence: float, lowest: float = -1) -> tuple[float, float]:
+        """For a measure that runs from `lowest` to 1. It reaches further on the side away from the nearer end."""
+        error, dof = self.error()
+        share, reach = (self.value - lowest) / (1 - lowest), stdtrit(dof, (1 + confidence) / 2) * error / (1 - lowest)
+        if not TINY < share < 1 - TINY:
+            return np.nan, np.nan
+        ends = expit(logit(share) + np.array([-1, 1]) * reach / (share * (1 - share)))
+        low, high = lowest + (1 - lowest) * ends
+        return low, high
+
+    def p(self) -> float:
+        """Two-sided, against 0."""
+        error, dof = self.error()
+        return float(2 * stdtr(dof, -abs(self.value) / error)) if error > 100 * TINY else np.nan
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's correction of a flat array. A NaN is no test."""
+    # That of statsmodels collects garbage, and would double a fit's time.
+    order, adjusted = np.argsort(p), np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
+    return np.minimum(adjusted, 1)
