@@ -16,8 +16,8 @@ MEANINGS = {
     "lapses": "levels off short of 0 or 1, which has moved this PSE, so take it from `bayes` or `groups` instead",
     "step": "jumps between levels, so its slope is only a bound",
     "never-crosses": "stays on one side of the midpoint over the tested levels, in the data or the fit, so has no PSE",
-    "flat": "does not change with the level, so has no PSE",
-    "one-level": "was tested at one level, so has no PSE",
+    "flat": "neither rises nor falls over the levels as a whole, so has no PSE",
+    "one-level": "has too few usable levels for a PSE",
     "empty": "has no usable trials",
 }
 

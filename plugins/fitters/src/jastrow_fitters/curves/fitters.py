@@ -75,6 +75,14 @@ class CurveFitter(CurveAnalysis):
     def estimate(self, counts: Counts) -> Estimates:
         raise NotImplementedError
 
+    def shape(self) -> str:
+        """The name of its sigmoid."""
+        return "logistic"
+
+    def is_accuracy(self) -> bool:
+        """Whether response 1 is known to mean a right answer."""
+        return False
+
     def fit(self, responses: xr.Dataset) -> xr.Dataset:
         import numpy as np
         import xarray as xr
@@ -110,6 +118,8 @@ class CurveFitter(CurveAnalysis):
         fits["against_group"] = _against_the_rest(fits)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
+        if "width" in found and self.shape() == "weibull":
+            fits["width"].attrs["units"] = f"ln({self.x})"
         return self.stamp(fits, neutral=neutral, pooled_over=tally.pooled_over(), **self.coverage(responses, tally))
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:
@@ -120,17 +130,21 @@ class CurveFitter(CurveAnalysis):
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.curves.display import describe
 
-        return describe(result, self.x, self.by, getattr(self, "sigmoid", "logistic"), self.pool)
+        return describe(result, self.x, self.by, self.shape(), self.pool, self.is_accuracy())
 
     def _curves(self, result: xr.Dataset) -> str:
         each = "each group's pooled trials" if self.pool else "each observer"
-        p = (
-            " Networks were fitted to their probabilities by maximum likelihood, each image counting once, with "
-            "intervals from the scatter of a level's images."
-            if (result["fitted_to"] == "p").any()
-            else ""
-        )
-        return f"along {self.x} for {' and '.join([each, *self.by])}.{p}"
+        curves = f"along {self.x} for {' and '.join([each, *self.by])}."
+        is_p = result["fitted_to"] == "p"
+        if not is_p.any():
+            return curves
+        networks = "Networks were fitted to their probabilities by maximum likelihood, each image counting once"
+        has_interval = is_p & result["pse_low"].notnull()
+        is_step = result["status"] == "step"
+        sources = ["from the scatter of a level's images"] if (has_interval & ~is_step).any() else []
+        sources += ["between the levels on either side of a step"] if (has_interval & is_step).any() else []
+        intervals = f", with intervals {' or '.join(sources)}" if sources else ""
+        return f"{curves} {networks}{intervals}."
 
 
 def _against_the_rest(fits: xr.Dataset) -> xr.DataArray:
@@ -155,10 +169,15 @@ class Logistic(CurveFitter):
         return logistic(counts, self.confidence)
 
     def methods(self, result: xr.Dataset) -> str:
-        return (
-            f"We fitted a logistic curve without lapses, by maximum likelihood and with {100 * self.confidence:g}% "
-            f"profile-likelihood intervals, {self._curves(result)}"
-        )
+        is_counted = result["fitted_to"] == "choices"
+        how = f", by maximum likelihood and with {100 * self.confidence:g}% profile-likelihood intervals,"
+        text = f"We fitted a logistic curve without lapses{how if is_counted.any() else ''} {self._curves(result)}"
+        if (is_counted & (result["status"] == "step")).any():
+            text += (
+                " The likelihood of a step has no maximum, so we gave the middle of its interval between the levels "
+                "on either side as its PSE, and the shallowest slope that the likelihood allows."
+            )
+        return text
 
 
 class Bayes(CurveFitter):
@@ -200,6 +219,12 @@ class Bayes(CurveFitter):
     def scores_right_answers(self) -> bool:
         return self.design != "equal-asymptotes"
 
+    def shape(self) -> str:
+        return self.sigmoid
+
+    def is_accuracy(self) -> bool:
+        return self.design == "forced-choice"
+
     def estimate(self, counts: Counts) -> Estimates:
         from jastrow_fitters.curves.posterior import Form, bayes
 
@@ -207,7 +232,8 @@ class Bayes(CurveFitter):
 
     def methods(self, result: xr.Dataset) -> str:
         held = "".join(f", {name} fixed at {value:g}" for name, value in self.fixed.items())
-        model = f"({self.sigmoid}, {self.design}{held})"
+        among = f" among {self.alternatives} alternatives" if self.alternatives else ""
+        model = f"({self.sigmoid}, {self.design}{among}{held})"
         if (result["fitted_to"] == "p").all():
             return f"We fitted the curve of Schütt et al. (2016) {model} {self._curves(result)}"
         return (
