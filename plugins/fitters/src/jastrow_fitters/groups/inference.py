@@ -126,7 +126,8 @@ class Contrasts:
         order = np.argsort(-self.tails)
         assumed, found = -special.ndtri(self.tails[order]), -special.ndtri(implied[order] / 2)
         short = np.flatnonzero(found < assumed)
-        if not len(short) or short[0] == 0:
+        is_between_tails = len(short) > 0 and short[0] > 0
+        if not is_between_tails:
             place = 0 if len(short) else len(order) - 1
             deviate = found[place]
         else:
@@ -135,7 +136,10 @@ class Contrasts:
             deviate = np.interp(0, (found - assumed)[either], assumed[either])
         at = order[place]
         p = 2 * special.ndtr(-deviate)
-        return {"p": p, "F": ratios[at], "df_effect": effective[at], "df": variance.dof[at] * effective[at]}
+        df_effect, df = effective[at], variance.dof[at] * effective[at]
+        # Between two tails neither one's ratio is that of p, and the further one's may even be zero.
+        ratio = special.fdtri(df_effect, df, 1 - p) if is_between_tails else ratios[at]
+        return {"p": p, "F": ratio, "df_effect": df_effect, "df": df}
 
     def infer(self, weights: np.ndarray, margin: float | None = None) -> dict[str, float]:
         """A (cell, contrast) combination's estimate, interval and test. Several contrasts are tested jointly."""
