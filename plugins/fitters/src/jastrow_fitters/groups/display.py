@@ -14,10 +14,10 @@ from jastrow_fitters.groups.figures import figures
 from jastrow_fitters.groups.findings import Wording
 
 TESTS = {
-    "mean": "Group means. `sem` is across people alone; `se` and the interval take in items too, where there are any. "
-    "`sd_people` and `sd_items` are the fitted SDs between them. `steps` and `censored` count the single curves that "
-    "jump or never cross, which is no reason to drop them. `left_out` counts those who probably guess or are "
-    "reversed, or gave no answer.",
+    "mean": "Group means. `sem` is across a group's members alone; `se` and the interval take in items too, where "
+    "there are any. `sd_people` and `sd_items` are the fitted SDs between them. `steps` and `censored` count the "
+    "single curves that jump or never cross, which is no reason to drop them. `left_out` counts those who probably "
+    "guess or are reversed, or gave no answer. Without an estimate, `low` and `high` say where one would lie.",
     "group by condition": "Whether the difference between two groups changes with the condition.",
     "overall difference": "`group` minus `versus`, averaged over conditions.",
     "difference": "`group` minus `versus`.",
@@ -51,7 +51,8 @@ def describe(asked: Question, result: xr.Dataset) -> Iterator[jastrow.Block]:
         which = ", in some or all conditions" if asked.by else ""
         yield jastrow.TextBlock(f"{note[0].upper()}{note[1:]}. This holds for {groups}{which}.")
     if means["estimate"].notna().any():
-        yield from figures(means, asked.x, ", ".join(asked.by), f"{100 * asked.confidence:g}% intervals")
+        bars = f"{100 * asked.confidence:g}% intervals"
+        yield from figures(means, asked.x, ", ".join(asked.by), bars, wording.noun("pse"))
     for test, caption in TESTS.items():
         rows = table[(table["test"] == test) & (table["estimate"].notna() | table["p"].notna() | (test == "mean"))]
         rows = rows.drop(columns=["test", "human"]).replace("", np.nan).dropna(axis=1, how="all")
@@ -73,47 +74,68 @@ def _findings(wording: Wording, table: pd.DataFrame, confidence: float) -> Itera
             yield jastrow.TextBlock(rest, strong=not clear and not unclear and measure != "slope")
     if table["p_holm"].notna().any():
         yield jastrow.TextBlock(
-            f"An effect is called clear where p, after Holm's correction within its kind of test, is below "
-            f"{1 - confidence:.3g}. Intervals are not corrected. An unclear effect may still be there."
+            f"An effect is called clear where p, after Holm's correction within its kind of test and measure, is "
+            f"below {1 - confidence:.3g}. Intervals are not corrected. An unclear effect may still be there."
         )
 
 
 def methods(asked: Question, result: xr.Dataset) -> str:
     facts, table = jastrow.provenance(result), result.to_dataframe()
-    groups, networks = set(table["group"]), set(facts.get("fitted_to_p", []))
-    people = set(table["group"][table["human"]])
-    cell = f"each group and {listing(asked.by)}" if asked.by else "each group"
-    chance = f" from a chance level of 1/{asked.alternatives}" if asked.alternatives else ""
-    sentences = []
-    if groups - networks:
-        sentences.append(
-            f"For {cell}, we fitted logistic curves along {asked.x}{chance} to all trials at once, by maximising the "
-            "weakly penalised marginal likelihood of a hierarchical model."
-        )
-        varied = "PSE, slope and lapse rate" if asked.lapse is None else "PSE and slope"
-        held = "" if asked.lapse is None else f", with the lapse rate held at {asked.lapse:g}"
-        strays = "" if asked.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
-        sentences += [f"People varied in {varied}{held}{strays}."] if people else []
-        if groups - networks - people:
-            sentences.append("Networks without probabilities entered with their choices.")
-        if facts["item"]:
-            sentences.append(f"Each {facts['item']} shifted the PSE, so a slope is that within one person and item.")
-    if networks:
-        each = f", with one PSE for each {facts['item']}" if facts["item"] else ""
-        sentences.append(
-            f"A network's curve was the logistic with asymptotes nearest to its probabilities in cross-entropy{each}, "
-            "without a penalty."
-        )
-    sampled = ["people"] if people else []
+    means = table[table["test"] == "mean"]
+    gives_p = means["group"].isin(facts.get("fitted_to_p", []))
+    sentences: list[str] = []
+    if not gives_p.all():
+        sentences += _of_choices(asked, means[~gives_p], facts["item"])
+    if gives_p.any():
+        sentences.append(_of_probabilities(asked, facts["item"]))
+    is_sample = means["observers"] > 1
+    sampled = ["people"] if (is_sample & means["human"]).any() else []
+    sampled += ["networks"] if (is_sample & ~means["human"]).any() else []
     sampled += [f"the {facts['items']} levels of {facts['item']}"] if facts["item"] else []
-    if sampled and table["low"].notna().any():
-        source = "profile likelihoods and " if groups - networks else ""
+    if sampled and table["se"].notna().any():
+        source = "profile likelihoods and " if means["se"][~gives_p].notna().any() else ""
         sentences.append(
             f"Intervals and tests generalise over {listing(sampled)}: they combine {source}each one's influence on "
             "the estimates, and refer to t or F."
         )
     if table["p_holm"].notna().any():
         sentences.append("We corrected p values by Holm's method within each kind of test and measure.")
-    if asked.equivalence:
+    if table["p_equivalent"].notna().any():
         sentences.append(f"Equivalence was judged by two uncorrected one-sided tests against {asked.equivalence:g}.")
     return " ".join(sentences)
+
+
+def _axis(asked: Question) -> str:
+    chance = f" from a chance level of 1/{asked.alternatives}" if asked.alternatives else ""
+    return f"along {asked.x}{chance}"
+
+
+def _of_choices(asked: Question, means: pd.DataFrame, item: str | None) -> Iterator[str]:
+    cell = f"each group and {listing(asked.by)}" if asked.by else "each group"
+    held = "" if asked.lapse is None else f", with the lapse rate held at {asked.lapse:g}"
+    yield (
+        f"For {cell}, we fitted logistic curves {_axis(asked)} to all trials at once, by maximising the "
+        f"weakly penalised marginal likelihood of a hierarchical model{held}."
+    )
+    if (means["human"] & (means["observers"] > 1)).any():
+        varied = "PSE, slope and lapse rate" if asked.lapse is None else "PSE and slope"
+        strays = "" if asked.lapse == 0 else ", and a fitted share could guess throughout or have the keys reversed"
+        yield f"People varied in {varied}{strays}."
+    if not means["human"].all():
+        yield "Networks without probabilities entered with their choices."
+    if item:
+        yield f"Each {item} shifted the PSE, so a slope is that within one observer and item."
+
+
+def _of_probabilities(asked: Question, item: str | None) -> str:
+    if asked.lapse is None:
+        ends = "with asymptotes"
+    elif asked.lapse == 0:
+        ends = "without lapses"
+    else:
+        ends = f"with a lapse rate of {asked.lapse:g}, or less where its probabilities allowed no more,"
+    each = f", with one PSE for each {item}" if item else ""
+    return (
+        f"A network's curve {_axis(asked)} was the logistic {ends} nearest to its probabilities in "
+        f"cross-entropy{each}, without a penalty."
+    )

@@ -11,9 +11,9 @@ import jastrow
 ARROWS = " An arrow marks an interval that runs off the scale."
 
 
-def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow.Block]:
-    """`means` has the columns measure, group, human, condition, estimate, low and high."""
-    labels = {"bias": f"bias ({x})", "pse": f"PSE ({x})", "slope": f"slope (1 / {x})"}
+def figures(means: pd.DataFrame, x: str, by: str, bars: str, noun: str) -> Iterator[jastrow.Block]:
+    """`means` has the columns measure, group, human, condition, estimate, low and high. `noun` names the PSE."""
+    labels = {"bias": f"bias ({x})", "pse": f"{noun} ({x})", "slope": f"slope (1 / {x})"}
     means = means.assign(
         condition=means["condition"].str.removeprefix(f"{by} "),
         colour=[jastrow.colour(row.group, row.human) for row in means.itertuples()],
@@ -29,7 +29,8 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str) -> Iterator[jastrow
     sign = " On a rising curve, a negative bias (red) favours the positive answer." if labels["bias"] in panels else ""
     yield jastrow.FigureBlock("lines", _lines(panels, by), f"Group means by {by}, with {bars}.{arrows}")
     yield jastrow.FigureBlock("heat", _heat(panels, by), f"The same means. The slope is the sensitivity.{sign}")
-    caption = f"The same by group, with {bars}. From light to dark: {by} {', '.join(conditions)}.{arrows}"
+    order = "; ".join(conditions) if ", " in by else f"{by} {', '.join(conditions)}"
+    caption = f"The same by group, with {bars}. From light to dark: {order}.{arrows}"
     yield jastrow.FigureBlock("bars", _columns(panels), caption)
 
 
@@ -79,7 +80,7 @@ def _one_condition(panels: dict[str, pd.DataFrame]) -> Any:
         ax.scatter(means["estimate"], places, c=list(means["colour"]), zorder=3)
         ax.set_yticks(places, groups)
         ax.set(xlabel=label, ylim=(len(groups) - 0.5, -0.5))
-        if not label.startswith("PSE"):
+        if label.startswith(("bias", "slope")):
             ax.axvline(0, c="0.5", lw=0.7, ls="--", zorder=0)
     return figure
 

@@ -22,6 +22,7 @@ KINDS = {
 """In the order of telling. An interaction comes first, since it qualifies the rest."""
 MOST_TOLD, FEW = 4, 2
 """How many clear results of one kind get a sentence each, and how many unclear ones."""
+SMALLEST_P = 0.001
 
 
 @dataclass
@@ -130,10 +131,20 @@ class Wording:
             }
             parts = [contrasts.get(row.test, "") + estimate, interval]
         name = "p" if row.p_holm == row.p else "corrected p"
-        parts.append(f"{name} < 0.001" if row.p_holm < 0.001 else f"{name} = {row.p_holm:.2g}")
+        parts.append(f"{name} {self._p(row.p_holm)}")
         if row.p_equivalent < 1 - self.confidence:
             parts.append(f"shown to be within {self.equivalence:g} of none")
         return "; ".join(parts)
+
+    def _p(self, p: float) -> str:
+        """With enough digits to show on which side of the level it lies."""
+        level = round(1 - self.confidence, 12)
+        if p < min(SMALLEST_P, level):
+            return f"< {min(SMALLEST_P, level):g}"
+        digits = 2
+        while float(f"{p:.{digits}g}") == level != p:
+            digits += 1
+        return f"= {p:.{digits}g}"
 
     def _numbers(self, row: Any, offset: float = 0, signed: bool = False) -> tuple[str, str]:
         """An estimate and its interval, to two digits of the interval's shorter side."""

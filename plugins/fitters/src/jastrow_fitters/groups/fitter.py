@@ -146,7 +146,8 @@ class Groups(CurveAnalysis):
             weight = "They count like everybody else" if self.lapse == 0 else "They carry next to no weight"
             yield f"The answers of {listing(guessing, 30)} do not follow {self.x}. {weight}."
         if unseen := facts["items_unseen_by_people"]:
-            yield f"No person answered {unseen} of the networks' items, so those were left out."
+            those = "it was" if unseen == 1 else "those were"
+            yield f"No person answered {unseen} of the networks' items, so {those} left out."
         if others := facts["with_other_items"]:
             yield (
                 f"The items of {listing(others)} are not all those of {result['group'].values[0]}. "

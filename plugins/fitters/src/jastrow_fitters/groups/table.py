@@ -90,7 +90,8 @@ class Table:
             if measure != "slope" and np.isnan(estimate.value):
                 row["low"], row["high"] = np.subtract(result.beyond, self.neutral or 0)
             elif not result.note and np.isinf([row.get("low", 0), row.get("high", 0)]).any():
-                row["note"] = "the tested levels do not bound this interval"
+                noun = "slope" if measure == "slope" else "PSE"
+                row["note"] = f"the tested levels do not bound the {noun}'s interval"
             yield row
 
     def _single(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the report says and shows of power."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.ticker import NullLocator
 import jastrow
 from jastrow_fitters.analysis import listing
 
-ENOUGH = 0.8
+ENOUGH, NEARLY_SURE = 0.8, 0.995
 MARKERS = "os^Dv<>P"
 EFFECTS = {
     "difference": "a difference in PSE between two groups",
@@ -57,11 +58,20 @@ def _sharing(test: str, designs: pd.DataFrame) -> str:
     return ", shared items" if designs["shared"].all() else ", separate items"
 
 
+def _percent(power: float) -> str:
+    """Never rounded up to enough, or to certainty."""
+    if power >= NEARLY_SURE:
+        return "over 99%"
+    if power < ENOUGH <= round(power, 2):
+        return f"{math.floor(1000 * power) / 10}%"
+    return f"{power:.0%}"
+
+
 def _verdict(test: str, designs: pd.DataFrame) -> str:
     enough = designs[designs["power"] >= ENOUGH]
     best = designs.loc[(enough["people"] * enough["items"]).idxmin() if len(enough) else designs["power"].idxmax()]
     each = " in each group" if test == "difference" else ""
-    design = f"{best['people']} people{each} and {_items(best)}, with {best['power']:.0%}"
+    design = f"{best['people']} people{each} and {_items(best)}, with {_percent(best['power'])}"
     start = f"To find {EFFECTS[test]} (effect {best['effect']:g}{_sharing(test, designs)})"
     if len(enough):
         return f"{start}, the design that reaches {ENOUGH:.0%} power in the fewest trials has {design}."
@@ -70,27 +80,40 @@ def _verdict(test: str, designs: pd.DataFrame) -> str:
 
 def _assumptions(test: str, result: xr.Dataset) -> str:
     facts = jastrow.provenance(result)
-    has_items = bool((result["items"] > 1).any())
+    has_items = result["items"] > 1
     unused = {
         "effect_sd": test != "paired",
-        "item_sd": not has_items,
-        "item_effect_sd": not has_items or test == "mean",
+        "item_sd": not has_items.any(),
+        "item_effect_sd": not (has_items & result["shared"]).any() or test == "mean",
     }
-    values = {name: f"{name} {value:.3g}" for name, value in facts["assumed"].items() if not unused.get(name)}
-    piloted = [text for name, text in values.items() if name in facts["from_pilot"]]
-    assumed = [text for name, text in values.items() if name not in facts["from_pilot"]]
+    values = {name: value for name, value in facts["assumed"].items() if not unused.get(name)}
+    piloted = [f"{name} {_rough(value)}" for name, value in values.items() if name in facts["from_pilot"]]
+    names = {"pse": "a neutral level of"} if test == "mean" and facts["options"]["pse"] is None else {}
+    assumed = [
+        f"{names.get(name, name)} {value:g}" for name, value in values.items() if name not in facts["from_pilot"]
+    ]
+    if alternatives := facts["options"]["alternatives"]:
+        assumed.insert(0, f"a chance level of 1/{alternatives}")
     low, high = facts["level_range"]
-    sentences = [f"Each person has {facts['trials_per_item']} trials an item, at levels from {low:g} to {high:g}."]
+    each = " in each condition" if test == "paired" else ""
+    trials = f"{facts['trials_per_item']} trials an item{each}"
+    sentences = [f"Each person has {trials}, at levels from {low:g} to {high:g}."]
     if piloted:
         sentences.append(f"The pilot gave {listing(piloted)}; these count as known, though a small pilot's are rough.")
     if assumed:
-        sentences.append(f"We assumed {listing(assumed)}.")
+        sentences.append(f"We assumed {listing(assumed, len(assumed))}.")
     return " ".join(sentences)
 
 
+def _rough(value: float) -> str:
+    """To three digits, and to no less than the nearest whole number."""
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def methods(test: str, confidence: float, result: xr.Dataset) -> str:
+    sampled = "people and items" if (result["items"] > 1).any() else "people"
     return (
         f"We estimated the power to find {EFFECTS[test]}, in a two-sided test at {1 - confidence:.3g} "
-        "over people and items, from hierarchical fits to simulated studies. "
+        f"over {sampled}, from hierarchical fits to simulated studies. "
         f"{_assumptions(test, result)}"
     )
