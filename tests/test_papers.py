@@ -69,7 +69,7 @@ def test_noise_alone_has_absolute_but_no_signed_strength():
 @pytest.mark.parametrize(
     ("trained", "control", "claim"),
     [
-        ((0.3, 0.25), 0.02, "beyond every control"),
+        ((0.3, 0.25), 0.02, "clearly more than untrained networks and more than raw pixels"),
         ((0.3, 0.25), 0.4, "not clearly more than the controls"),
         ((0.3, -0.1), 0, "depends on the pooling"),
     ],
@@ -100,8 +100,8 @@ def test_nulling_recovers_a_known_illusion_and_claims_only_what_survives(people,
     assert list(result["illusion"].values) == pytest.approx([0.26, *sizes.values()], abs=0.005)
     from_p = Nulling().fit(jastrow.responses(pd.concat(parts).drop(columns="reading")))
     assert list(from_p["illusion"].values) == pytest.approx(list(sizes.values()), abs=0.03)
-    assert result["claimed"] == ("beyond" in claim)
-    assert claim in text(Nulling(), result) and ("do not show" in text(Nulling(), result)) == ("beyond" not in claim)
+    assert result["claimed"] == ("untrained" in claim)
+    assert claim in text(Nulling(), result) and ("do not show" in text(Nulling(), result)) == ("untrained" not in claim)
 
 
 def test_the_papers_procedure_gives_its_tables_values():

@@ -99,15 +99,7 @@ class PerSeed(Analysis):
         import pandas as pd
 
         table = result.to_dataframe()
-        networks = table[~table["human"]]
-        yield jastrow.TextBlock(
-            "The paper's network values are, as far as its tables reveal, means of one fit for each seed, on five "
-            "single trials. Such a curve is usually a clean step, whose slope only the prior limits (to about 7.6), "
-            "and a seed that never crosses still adds a PSE. People were fitted on ten trials a level, so the two "
-            "are not on one scale. The like-for-like fit gives every observer the same procedure, which is why the "
-            f"two differ. Here {networks['prior_limited'].sum()} of {networks['curves'].sum()} per-seed slopes were "
-            f"limited by the prior, and {networks['without_pse'].sum()} of the curves had no PSE of their own."
-        )
+        yield jastrow.TextBlock(" ".join(_background(table)))
         published = self._published() if self.published else pd.DataFrame()
         for measure, label in MEASURES.items():
             panels = {
@@ -137,15 +129,33 @@ class PerSeed(Analysis):
                 else ""
             )
             yield jastrow.FigureBlock(label, figure, f"Mean {label} by guidance scale.{caveat}")
-        yield jastrow.TableBlock(
-            "per-seed",
-            table.drop(columns="human"),
-            "The paper's procedure. Columns that start with `published` are the paper's own values.",
-        )
+        theirs = " Columns that start with `published` are the paper's own values." if self.published else ""
+        yield jastrow.TableBlock("per-seed", table.drop(columns="human"), f"The paper's procedure.{theirs}")
 
     def methods(self, result: xr.Dataset) -> str:
+        fitted = []
+        if not result["human"].all():
+            fitted.append("each network's sampled choices for each guidance scale and seed")
+        if result["human"].any():
+            fitted.append("each person's choices for each guidance scale")
         return (
-            "For comparison with Hu et al., we also fitted each network's sampled choices for each guidance scale "
-            "and seed, and each person's for each guidance scale, as rising curves, and averaged the posterior modes "
-            "whatever their status."
+            f"For comparison with Hu et al., we fitted {', and '.join(fitted)}, as rising curves, and averaged the "
+            "posterior modes whatever their status."
         )
+
+
+def _background(table: pd.DataFrame) -> Iterable[str]:
+    yield (
+        "The paper's network values are, as far as its tables reveal, means of one fit for each seed, on five "
+        "single trials. Such a curve is usually a clean step, whose slope only the prior limits (to about 7.6), "
+        "and a seed that never crosses still adds a PSE. Its people were fitted on ten trials a level, so the two "
+        "are not on one scale."
+    )
+    if "like_for_like_slope" in table:
+        yield (
+            "The like-for-like fit takes all of a group's trials at once, and a network's probabilities where it has "
+            "them, so its values can differ from those of the paper's procedure."
+        )
+    if len(networks := table[~table["human"]]):
+        limited, curves, without = networks[["prior_limited", "curves", "without_pse"]].sum().astype(int)
+        yield f"Here the prior limited the slope of {limited} of {curves} per-seed curves, and {without} had no PSE."

@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.special import stdtr
 
 LEVEL = 0.05
+ROUNDING = 1e-9
+"""An illusion this small is none."""
 
 
 def direction(table: pd.DataFrame) -> int:
@@ -61,6 +63,7 @@ def _verdict(own: pd.DataFrame, untrained: pd.DataFrame, pixels: pd.DataFrame, p
     poolings = own.groupby("pooling")["illusion"].mean()
     rules = [
         ("unmeasured", own["illusion"].isna().any() or not own["learned"].all()),
+        ("unbiased", (own["illusion"].abs() < ROUNDING).all()),
         ("opposite", (own["illusion"] < 0).all()),
         ("unsteady", not (own["illusion"] > 0).all()),
         ("unnulled", untrained["illusion"].isna().any() or pixels["illusion"].isna().any()),

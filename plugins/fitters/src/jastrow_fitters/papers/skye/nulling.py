@@ -25,6 +25,11 @@ TRAITS = {
     "learned": True,
 }
 """What an observer may say of itself, and what is taken where it does not."""
+SOURCES = {
+    "readings": "A read-out's PSE was where its readings, joined by lines, cross zero.",
+    "curves": "For choices or probabilities without readings, the PSE was that of a logistic curve.",
+    "settings": "For adjustments, the illusion was the mean signed setting.",
+}
 
 
 class Nulling(Analysis):
@@ -123,7 +128,14 @@ class Nulling(Analysis):
             )
         verdicts = claims.judge(result.drop_dims(by).to_dataframe())
         result = result.assign({name: ("observer", column.to_numpy()) for name, column in verdicts.items()})
-        return self.stamp(result.assign(claimed=(verdicts["verdict"] == "learned").any()))
+        readers = choices["observer"][choices["reading"].notna()] if "reading" in choices else []
+        sources = {
+            "readings": len(readers) > 0,
+            "curves": not choices["observer"].isin(readers).all(),
+            "settings": len(settings) > 0,
+        }
+        claimed = (verdicts["verdict"] == "learned").any()
+        return self.stamp(result.assign(claimed=claimed), measured_by=[name for name in sources if sources[name]])
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.papers.skye.nulling_display import describe
@@ -131,13 +143,18 @@ class Nulling(Analysis):
         return describe(result, self.by, self.unit)
 
     def methods(self, result: xr.Dataset) -> str:
-        return (
+        sentences = [
             f"For each combination of {' and '.join(self.by)}, the illusion was half the difference between the PSEs "
-            f"along {self.x} of its two directions, a read-out's PSE being where its readings, joined by lines, cross "
-            "zero. Sizes are means over those cells, with 95% t intervals over cells and any seeds; people's are their "
-            "signed settings. Where a layer had untrained controls of two seeds or more, its mean over poolings was "
-            "tested as one more draw of those, by a two-sided t test with Bonferroni's correction over the layers."
-        )
+            f"along {self.x} of its two directions.",
+            *(SOURCES[name] for name in jastrow.provenance(result).get("measured_by", [])),
+            "Sizes are means over those cells, with 95% t intervals over cells and any seeds.",
+        ]
+        if result["p_versus_untrained"].notnull().any():
+            sentences.append(
+                "Where a layer had untrained controls of two seeds or more, its mean over poolings was tested as one "
+                "more draw of those, by a two-sided t test with Bonferroni's correction over the layers."
+            )
+        return " ".join(sentences)
 
 
 def _reach(mean: pd.Series, over_cells: pd.Series, cells: pd.Series, traits: pd.DataFrame) -> np.ndarray:

@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba
 
 import jastrow
 from jastrow_fitters.analysis import listing, shown
+from jastrow_fitters.papers.skye import claims
 
 ROLES = {"trained": "pretrained", "random": "untrained", "none": "raw pixels"}
 COLOURS = {"trained": "#0072B2", "random": "#D55E00", "none": "#009E73"}
@@ -17,49 +18,76 @@ VERDICTS = {
     "learned": "every read-out is biased the way people are, and clearly more so than untrained networks",
     "unlike": "the read-outs are biased beyond the controls, but not in people's pattern over the cells",
     "shared": "every read-out is biased the way people are, but not clearly more than the controls can be",
-    "uncontrolled": "every read-out is biased the way people are, but lacks untrained controls of two seeds or more",
+    "uncontrolled": "every read-out is biased the way people are, but lacks untrained controls of two seeds or more "
+    "for each pooling",
     "unnulled": "every read-out is biased the way people are, but a control could not be nulled, and may be more so",
     "opposite": "every read-out is biased the opposite way to people",
     "unsteady": "the sign of the bias depends on the pooling or the seed",
+    "unbiased": "no read-out is biased",
     "unmeasured": "some read-outs did not learn the task or could not be nulled, so nothing is claimed",
     "aimless": "nothing is claimed, since people's own illusion is not clear",
 }
 
 
-def _span(values: pd.Series) -> str:
+def _span(values: pd.Series, digits: int = 2, unit: str = "") -> str:
+    if values.isna().all():
+        return "nothing measurable"
+    ends = dict.fromkeys(f"{value:+z.{digits}f}" for value in (values.min(), values.max()))
+    return f"{' to '.join(ends)} {unit}".strip()
+
+
+def _digits(illusions: pd.Series) -> int:
+    """Two decimals, or as many as show two digits of the largest illusion."""
+    largest = illusions.abs().max()
+    return max(2, 1 - int(np.floor(np.log10(largest)))) if largest > claims.ROUNDING else 2
+
+
+def _places(own: pd.DataFrame, trained: pd.DataFrame) -> str:
+    places = own["model"] + " " + own["layer"] if trained["model"].nunique() > 1 else own["layer"]
+    return listing(places.unique())
+
+
+def _claim(networks: pd.DataFrame, digits: int, unit: str) -> str:
+    trained = networks[networks["weights"] == "trained"]
+    claimed = trained[trained["verdict"] == "learned"]
+    if trained.empty:
+        return "No trained network was tested."
+    if claimed.empty:
+        return "These results do not show that the network sees the illusion: no depth passes every check."
+    pixels = " and more than raw pixels" if (networks["weights"] == "none").any() else ""
+    pattern = claimed["r_with_people"].mean()
+    likeness = f", in a pattern that correlates with people's at {pattern:.2f}" if np.isfinite(pattern) else ""
     return (
-        " to ".join(dict.fromkeys(f"{round(v, 2) + 0:+.2f}" for v in (values.min(), values.max())))
-        if values.notna().any()
-        else "nothing measurable"
+        f"At {_places(claimed, trained)} the network shows the illusion, clearly more than untrained networks{pixels}: "
+        f"{claimed['illusion'].mean():+.{digits}f} {unit} on average{likeness}."
     )
+
+
+def _of_people(table: pd.DataFrame, digits: int, unit: str) -> str:
+    size = f"{table['illusion'][table['human']].mean():+z.{digits}f} {unit}"
+    if claims.direction(table):
+        return f"People see {size}."
+    return f"People's mean of {size} does not clearly differ from none."
 
 
 def answer(table: pd.DataFrame, unit: str) -> Iterator[jastrow.Block]:
     networks, has_people = table[~table["human"]], table["illusion"][table["human"]].notna().any()
     roles = {role: own for role in ROLES if len(own := networks[networks["weights"] == role])}
-    trained = networks[networks["weights"] == "trained"]
-    places = trained["model"] + " " + trained["layer"] if trained["model"].nunique() > 1 else trained["layer"]
-    if len(claimed := trained[trained["verdict"] == "learned"]):
-        pattern = claimed["r_with_people"].mean()
-        sentences = [
-            f"At {listing(places[claimed.index].unique())} the network shows the illusion, beyond every control: "
-            f"{claimed['illusion'].mean():+.2f} {unit}"
-            + (f", in a pattern that correlates with people's at {pattern:.2f}." if np.isfinite(pattern) else ".")
-        ]
-    else:
-        sentences = ["These results do not show that the network sees the illusion: no depth passes every check."]
+    trained, digits = networks[networks["weights"] == "trained"], _digits(table["illusion"])
+    sentences = [_claim(networks, digits, unit)] if len(networks) else []
     if has_people:
-        sentences.append(f"People see {table['illusion'][table['human']].mean():+.2f} {unit}.")
-    ranges = [f"{_span(own['illusion'])} ({ROLES[role]})" for role, own in roles.items()]
-    yield jastrow.TextBlock(" ".join([*sentences, f"All read-outs give {listing(ranges)}."]), strong=True)
+        sentences.append(_of_people(table, digits, unit))
+    if networks["illusion"].notna().any():
+        which = "All read-outs" if networks["illusion"].notna().all() else "The read-outs that could be nulled"
+        ranges = [f"{_span(own['illusion'], digits)} ({ROLES[role]})" for role, own in roles.items()]
+        sentences.append(f"{which} give {listing(ranges)}.")
+    yield jastrow.TextBlock(" ".join(sentences) or "No observer could be nulled.", strong=True)
     for verdict, text in VERDICTS.items():
         if len(own := trained[trained["verdict"] == verdict]):
             text = (
                 text if has_people else text.replace("people are", "expected").replace("to people", "to that expected")
             )
-            yield jastrow.TextBlock(
-                f"At {listing(places[own.index].unique())}, {text} ({_span(own['illusion'])} {unit})."
-            )
+            yield jastrow.TextBlock(f"At {_places(own, trained)}, {text} ({_span(own['illusion'], digits, unit)}).")
     if networks["r_with_people"].notna().any():
         spans = [f"{_span(own['r_with_people'])} ({ROLES[role]})" for role, own in roles.items()]
         yield jastrow.TextBlock(f"Cell by cell, the correlation with people's pattern is {listing(spans)}.")
@@ -108,9 +136,12 @@ def _by_depth(table: pd.DataFrame, layers: list[str], unit: str) -> jastrow.Figu
     jastrow.legend(figure)
     caption = (
         "The illusion at each depth, positive where it follows the stimuli's direction. Each point is one pooling grid "
-        "and seed, with a 95% interval over cells and seeds. An effect of training would set all blue points apart "
-        "from the orange and green ones."
+        "and seed, with a 95% interval over cells and seeds."
     )
+    roles = set(table["weights"][~table["human"]])
+    controls = [colour for role, colour in {"random": "orange", "none": "green"}.items() if role in roles]
+    if controls and "trained" in roles:
+        caption += f" An effect of training would set all blue points apart from the {listing(controls)} ones."
     return jastrow.FigureBlock("depth", figure, caption)
 
 
@@ -123,7 +154,7 @@ def _by_factor(
         means = cells.mean([other for other in by if other != factor]).to_pandas()
         x = means.columns if pd.api.types.is_numeric_dtype(means.columns) else list(map(shown, means.columns))
         here = table[~table["human"] & ((table["layer"] == layer) | (table["weights"] == "none"))]
-        for (weights, _), own in here.groupby(["weights", "pooling"], sort=False):
+        for (weights, _, _), own in here.groupby(["weights", "model", "pooling"], sort=False):
             lines = means.loc[own.index]
             ax.plot(x, lines.mean(), c=COLOURS[weights], lw=1, label=ROLES[weights])
             ax.fill_between(x, lines.min(), lines.max(), color=to_rgba(COLOURS[weights], 0.15), lw=0)
@@ -134,6 +165,7 @@ def _by_factor(
     figure.supylabel(f"illusion ({unit})")
     jastrow.legend(figure)
     caption = (
-        f"The illusion by {' and by '.join(by)}. Each line is one pooling's mean over seeds, and its band their range."
+        f"The illusion by {' and by '.join(by)}. "
+        "Each coloured line is the mean over seeds of one model and pooling, and its band their range."
     )
     return jastrow.FigureBlock("cells", figure, caption)

@@ -13,20 +13,25 @@ from jastrow_fitters.analysis import shown
 
 def describe(result: xr.Dataset, by: Sequence[str], threshold: float, unit: str) -> Iterator[jastrow.Block]:
     table = result.to_dataframe().reset_index().dropna(axis=1, how="all")
-    rows = "stimuli" if "stimulus" in result.dims else "cells"
-    source = "Levels are the published ones." if jastrow.provenance(result)["published"] else ""
+    row, rows = ("stimulus", "stimuli") if "stimulus" in result.dims else ("cell", "cells")
+    is_published = jastrow.provenance(result)["published"]
+    source = " Levels are the published ones." if is_published else ""
+    without, with_illusion = (table["label"] == 0).sum(), table["label"].sum()
     yield jastrow.TextBlock(
-        f"{(table['label'] == 0).sum()} {rows} are C1 (no illusion) and {table['label'].sum()} are C2. "
-        f"The mean "
-        f"absolute setting is {table['absolute'].mean():.2f} {unit}, and the mean signed one "
-        f"{table['signed'].mean():+.2f}. Noise alone raises the absolute value, but not the signed one. {source}"
+        f"{without} {f'{row} is' if without == 1 else f'{rows} are'} C1 (no illusion) and "
+        f"{with_illusion} {'is' if with_illusion == 1 else 'are'} C2. "
+        f"The mean absolute setting is {table['absolute'].mean():.2f} {unit}, and the mean signed one "
+        f"{table['signed'].mean():+z.2f}. Noise alone raises the absolute value, but not the signed one.{source}"
     )
     if by:
-        yield from _figures(table, by, threshold, unit)
-    yield jastrow.TableBlock("strength", table, "Each stimulus's strength. `label` is 0 for C1 and 1 for C2.")
+        yield _settings(table, by, threshold, unit, is_published)
+        yield _classes(table, by[0], rows)
+    yield jastrow.TableBlock("strength", table, f"Each {row}'s strength. `label` is 0 for C1 and 1 for C2.")
 
 
-def _figures(table: pd.DataFrame, by: Sequence[str], threshold: float, unit: str) -> Iterator[jastrow.Block]:
+def _settings(
+    table: pd.DataFrame, by: Sequence[str], threshold: float, unit: str, is_published: bool
+) -> jastrow.FigureBlock:
     first, levels = by[0], np.sort(table[by[0]].unique())
     series = list(table.groupby(by[1])) if len(by) > 1 else [("", table)]
     figure, axes = jastrow.figure(2, 1, (7, 2.1), sharex=True)
@@ -52,15 +57,22 @@ def _figures(table: pd.DataFrame, by: Sequence[str], threshold: float, unit: str
     axes[1].set_xticks(range(len(levels)), map(shown, levels))
     axes[1].set(xlabel=first)
     jastrow.legend(figure)
-    caption = (
-        "People's mean setting. Whiskers span the lowest and the highest person and stimulus; the dashed line "
-        "parts C1 from C2."
-    )
-    yield jastrow.FigureBlock("strength", figure, caption)
+    if is_published:
+        marks = (
+            "stimulus; the dashed line marks the threshold. Classes follow the published levels, so a stimulus may "
+            "lie on the other side of it"
+        )
+    else:
+        marks = "person and stimulus; the dashed line parts C1 from C2"
+    caption = f"People's mean setting. Whiskers span the lowest and the highest {marks}."
+    return jastrow.FigureBlock("strength", figure, caption)
+
+
+def _classes(table: pd.DataFrame, factor: str, rows: str) -> jastrow.FigureBlock:
     figure, (ax,) = jastrow.figure(1, size=(7, 2.2))
-    counts = table.groupby([first, "label"]).size().unstack(fill_value=0).reindex(columns=[0, 1], fill_value=0)
+    counts = table.groupby([factor, "label"]).size().unstack(fill_value=0).reindex(columns=[0, 1], fill_value=0)
     for label, (name, shade) in enumerate({"C1, no illusion": "0.7", "C2, illusion": "black"}.items()):
-        ax.bar(list(map(shown, levels)), counts[label], 0.7, counts[0] * label, color=shade, label=name)
-    ax.set(xlabel=first, ylabel="stimuli")
+        ax.bar(list(map(shown, counts.index)), counts[label], 0.7, counts[0] * label, color=shade, label=name)
+    ax.set(xlabel=factor, ylabel=rows)
     jastrow.legend(figure)
-    yield jastrow.FigureBlock("classes", figure, f"How many stimuli of each {first} fall in each class.")
+    return jastrow.FigureBlock("classes", figure, f"How many {rows} of each {factor} fall in each class.")
