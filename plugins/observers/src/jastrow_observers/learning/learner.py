@@ -82,8 +82,8 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
         if len(failed := has_learned.index[~has_learned]):
             names = ", ".join(failed) if len(failed) < 3 else f"{failed[0]} and {len(failed) - 1} more"
             yield (
-                f"{names} scored under {self.learned_at:.0%} on held-out images, and so did not learn the task. "
-                "The answers of such an observer say little about what it perceives."
+                f"{names} did not reach a score of {self.learned_at:g} on held-out images, and so did not learn the "
+                "task. The answers of such an observer say little about what it perceives."
             )
 
     def entry(self, trained: xr.Dataset, name: str) -> dict[str, Any]:
@@ -108,4 +108,7 @@ class NetworkLearner(ModelObserver, jastrow.Learner):
             if self.score_by not in factors:
                 raise kit.unknown("factor of the training stimuli", self.score_by, factors.columns)
             levels = right.groupby(factors[self.score_by]).mean().T.add_prefix(f"{self.score_by} ")
-            yield jastrow.TableBlock("held-out-by", levels.reset_index(), f"Held-out accuracy by {self.score_by}.")
+            caption = f"Held-out accuracy by {self.score_by}."
+            if (table["measure"] == "R2").all():
+                caption += f" A reading counts as right on the target's side of {table['criterion'].iloc[0]:g}."
+            yield jastrow.TableBlock("held-out-by", levels.reset_index(), caption)

@@ -224,11 +224,12 @@ class Readout(NetworkLearner):
     def methods(self, result: xr.Dataset) -> str:
         trials = jastrow.trials(result)
         folds = f", each stimulus being answered by a head trained on the other levels of {self.cross_validate}"
+        reading = f"reading's distance above {self.criterion:g}" if self.criterion and not self.positive else "reading"
         return (
             f"{self.introduce(result)} A ridge regression, its penalty chosen by leave-one-out error, read "
             f"{self.target} from {', '.join(trials['layer'].unique())}, averaged over a grid of "
             f"{' or '.join(self.pooling)}{folds if self.cross_validate else ''}. Its p was the normal distribution "
-            f"function of the reading over the held-out error. {self.answering()}"
+            f"function of the {reading} over the held-out error. {self.answering()}"
         )
 
 

@@ -85,36 +85,22 @@ class Human(jastrow.Observer, Reading):
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import pandas as pd
 
+        from jastrow_observers.people.wording import is_scored, row_name
+
         trials = jastrow.trials(result)
         fate = trials["excluded"].where(
             trials["excluded"] != "", trials["response"].isna().map({True: "unanswered", False: "used"})
         )
         counts = pd.crosstab([trials["observer"], trials["group"]], fate)
         counts = counts.reindex(columns=list(dict.fromkeys(["used", "unanswered", *counts.columns])), fill_value=0)
-        counts.insert(0, "trials", counts.sum(axis=1))
-        yield jastrow.TableBlock(
-            "trials", counts.reset_index(), "Each person's trials: used, unanswered, or excluded and why."
-        )
+        rows = f"{row_name(trials)}s"
+        counts.insert(0, rows, counts.sum(axis=1))
+        fates = "used, unanswered,"
+        if is_scored(self, trials):
+            counts, fates = counts.drop(columns="unanswered"), "used, with unanswered ones as wrong,"
+        yield jastrow.TableBlock("trials", counts.reset_index(), f"Each person's {rows}: {fates} or excluded and why.")
 
     def methods(self, result: xr.Dataset) -> str:
-        trials = jastrow.trials(result)
-        other = jastrow.provenance(result).get("other_rows")
+        from jastrow_observers.people.wording import methods
 
-        def rule(pairs: dict[str, tuple[str, ...]]) -> str:
-            return " and ".join(f"{column} = {' or '.join(values)}" for column, values in pairs.items())
-
-        reasons = [f"{count:,} ({reason})" for reason, count in trials["excluded"].value_counts().items() if reason]
-        used = trials[(trials["excluded"] == "") & trials["response"].notna()]
-        sentences = [
-            f"We read {len(trials):,} trials of {trials['observer'].nunique()} people, of which "
-            f"{trials['response'].isna().sum():,} had no answer."
-        ]
-        if other:
-            sentences.append(
-                f"Another {other:,} rows were not trials{' with ' + rule(self.where) if self.where else ''}."
-            )
-        if self.swap:
-            sentences.append(f"The two answers were swapped for {rule(self.swap)}.")
-        if reasons:
-            sentences.append(f"We excluded {' and '.join(reasons)}.")
-        return " ".join([*sentences, f"That left {len(used):,} trials of {used['observer'].nunique()} people."])
+        return " ".join(methods(self, jastrow.trials(result), jastrow.provenance(result).get("other_rows", 0)))

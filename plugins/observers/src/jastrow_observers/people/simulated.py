@@ -99,8 +99,13 @@ class Simulated(jastrow.Observer):
         return [jastrow.TextBlock(f'The group "{self.label}" is simulated: these are not real people.', strong=True)]
 
     def methods(self, result: xr.Dataset) -> str:
+        from jastrow_observers.people.wording import counted
+
+        group = "" if self.label == "simulated" else f" ({self.label})"
+        shifts = " and ".join(f"by {size:g} for each unit of {factor}" for factor, size in self.shift.items())
+        moved = f", and moved {shifts}" if shifts else ""
         return (
-            f"We simulated {self.people} people with a logistic curve along {self.x} (PSE {self.pse:g}, beta "
-            f"{self.beta:g}, lapse {self.lapse:g}), whose PSE varied with an SD of {self.pse_sd:g} between people and "
-            f"{self.item_sd:g} between items."
+            f"We simulated {counted(self.people, 'person', 'people')}{group} with a logistic curve along {self.x} "
+            f"(PSE {self.pse:g}, beta {self.beta:g}, lapse {self.lapse:g}), whose PSE varied with an SD of "
+            f"{self.pse_sd:g} between people and {self.item_sd:g} between items{moved}."
         )
