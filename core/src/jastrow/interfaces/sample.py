@@ -26,4 +26,6 @@ def sample(stimuli: xr.Dataset) -> FigureBlock:
         ax.set_title(stimuli["stimulus"].values[place], fontsize=7)
         ax.set_axis_off()
     caption = f"{len(places)} of the {count:,} stimuli, each {width} x {height} pixels, under their ids."
+    if count == 1:
+        caption = f"The one stimulus, {width} x {height} pixels, under its id."
     return FigureBlock("stimuli", figure, caption)

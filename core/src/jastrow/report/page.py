@@ -4,6 +4,7 @@ import base64
 import logging
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ log = logging.getLogger("jastrow")
 def write_report(context: Context, manifest: Manifest) -> Path:
     log.info("report: writing")
     sections, files = _sections(context)
-    versions = {name: v for part in sections.values() for name, v in part["provenance"].get("versions", {}).items()}
+    versions = _versions(part["provenance"] for part in sections.values())
     methods = dict.fromkeys(sections[name]["methods"] for name in context.study.steps)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jastrow"), autoescape=True, trim_blocks=True)
     environment.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
@@ -41,6 +42,15 @@ def write_report(context: Context, manifest: Manifest) -> Path:
     with atomic(path) as temporary:
         temporary.write_text(page, "utf-8")
     return path
+
+
+def _versions(provenances: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """A cached step may have been made with another version than the rest."""
+    used: dict[str, list[str]] = {}
+    for provenance in provenances:
+        for name, version in provenance.get("versions", {}).items():
+            used.setdefault(name, []).append(version)
+    return {name: " and ".join(dict.fromkeys(versions)) for name, versions in used.items()}
 
 
 def _sections(context: Context) -> tuple[dict[str, dict[str, Any]], dict[str, Path]]:

@@ -127,7 +127,8 @@ class LerpDiffusion(jastrow.Stimulus):
         import numpy as np
 
         design = jastrow.factors(result).assign(position=np.arange(result.sizes["stimulus"]))
-        seeds = np.sort(design["seed"].unique())[:20]
+        every_seed = np.sort(design["seed"].unique())
+        seeds = every_seed[:20]
         shape = (0.5 * design["alpha"].nunique() + 0.5, 0.5 * len(seeds) + 0.7)
         figure, axes = jastrow.figure(design["guidance"].nunique(), max(1, int(10 / shape[0])), shape)
         for ax, (guidance, cells) in zip(axes, design.groupby("guidance"), strict=True):
@@ -142,14 +143,22 @@ class LerpDiffusion(jastrow.Stimulus):
             f'The stimuli, from "{self.prompts[0]}" (alpha 0) towards "{self.prompts[1]}" (alpha 1). '
             "Each row is one seed, so only the prompt changes along it."
         )
+        if len(seeds) < len(every_seed):
+            caption += f" These are the first {len(seeds)} of {len(every_seed)} seeds."
         yield jastrow.FigureBlock("contact-sheet", figure, caption)
 
     def methods(self, result: xr.Dataset) -> str:
         design, weights = jastrow.factors(result), jastrow.provenance(result).get("sources")
         model = weights if isinstance(weights, str) else f"the local model {Path(self.model).name}"
+
+        def counted(count: int, noun: str) -> str:
+            return f"{count} {noun}{'' if count == 1 else 's'}"
+
+        alphas, scales = (", ".join(f"{value:g}" for value in values) for values in (self.alpha, self.guidance))
+        guidance = "guidance scale" if len(self.guidance) == 1 else "guidance scales"
         return (
-            f'We generated {len(design)} images with {model}, interpolating the text embeddings of "{self.prompts[0]}" '
-            f'and "{self.prompts[1]}" at alpha {", ".join(f"{a:g}" for a in self.alpha)}, with guidance scales '
-            f"{', '.join(f'{g:g}' for g in self.guidance)}, {design['seed'].nunique()} seeds and {self.steps} steps "
+            f"We generated {counted(len(design), 'image')} with {model}, interpolating the text embeddings of "
+            f'"{self.prompts[0]}" and "{self.prompts[1]}" at alpha {alphas}, with {guidance} {scales}, '
+            f"{counted(design['seed'].nunique(), 'seed')} and {counted(self.steps, 'step')} "
             f"of the model's own scheduler, in {self.precision}."
         )

@@ -136,7 +136,11 @@ class Folder(jastrow.Stimulus):
     def methods(self, result: xr.Dataset) -> str:
         count, height, width = result["image"].shape[:3]
         scaled = ", each scaled to fit with its shape kept" if self.size else ""
-        return f"{count:,} images from files were shown as 8-bit RGB on a canvas of {width} x {height} pixels{scaled}."
+        images, were = ("1 image", "was") if count == 1 else (f"{count:,} images", "were")
+        return (
+            f"{images} from the folder {Path(self.path).resolve().name} {were} shown as 8-bit RGB on a canvas of "
+            f"{width} x {height} pixels{scaled}."
+        )
 
 
 class Blend(jastrow.Stimulus):
@@ -170,4 +174,5 @@ class Blend(jastrow.Stimulus):
 
     def methods(self, result: xr.Dataset) -> str:
         first, second = (Path(name).name for name in self.images)
-        return f"We cross-faded the pixel values of {first} into those of {second} at {len(self.alpha)} levels."
+        levels = "1 level" if len(self.alpha) == 1 else f"{len(self.alpha)} levels"
+        return f"We cross-faded the pixel values of {first} into those of {second} at {levels}."

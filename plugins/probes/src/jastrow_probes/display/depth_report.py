@@ -44,14 +44,18 @@ def describe(result: xr.Dataset, names: Sequence[str]) -> Iterator[jastrow.Block
         ax.set(title=observer, xlabel="layer", ylabel="relative distance")
         ax.tick_params("x", labelrotation=30)
     jastrow.legend(figure)
+    has_labels, count = result["right"].notnull().any(), result.sizes["observer"]
+    split = "by class, and by whether the network gave people's answer" if has_labels else "by the network's answer"
+    more = f" These are the first {MOST_SHOWN} of {count} observers." if count > MOST_SHOWN else ""
     caption = (
         "The Euclidean distance from each stimulus to its match, over their activations' mean length, with its SEM: "
-        "by class, and by whether the network gave people's answer."
+        f"{split}.{more}"
     )
     yield jastrow.FigureBlock("depth", figure, caption)
+    crosses = "; crosses were answered wrongly" if has_labels else ""
     caption = (
-        "Both probes for each stimulus (the paper's Equation 5). Left: its mean Grad-CAM against its distance from "
-        "its match at the deepest layer; crosses were answered wrongly. Right: each class's most typical map."
+        "Both probes for each stimulus (the paper's Equation 5). Left: its mean Grad-CAM against its relative distance "
+        f"from its match at the last layer read{crosses}. Right: each class's most typical map.{more}"
     )
     yield jastrow.FigureBlock("joined", _joined(result, names), caption)
     yield jastrow.TableBlock("depth", table.drop(columns="depth"), "Mean distances, raw and relative.")

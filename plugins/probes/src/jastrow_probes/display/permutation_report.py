@@ -13,8 +13,9 @@ def describe(result: xr.Dataset) -> Iterator[jastrow.Block]:
     figure, axes = jastrow.figure(len(table), 4, (3, 2.2), sharex=True)
     for ax, row in zip(axes, table.itertuples(), strict=True):
         how = "a whole training run each" if row.retrained else "its head refitted on the same frozen features"
+        shuffles = "1 shuffle" if row.shuffles == 1 else f"{row.shuffles} shuffles"
         yield jastrow.TextBlock(
-            f"{row.Index} scores {row.accuracy:.1%}. Over {row.shuffles} shuffles ({how}), the 95th percentile is "
+            f"{row.Index} scores {row.accuracy:.1%}. Over {shuffles} ({how}), the 95th percentile is "
             f"{row.percentile_95:.1%}, and p = {row.p:.3g}."
         )
         ax.hist(result["null"].sel(observer=row.Index), np.linspace(0, 1, 37), color="0.7", label="shuffled labels")
