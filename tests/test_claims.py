@@ -75,7 +75,7 @@ def test_accuracy_finds_a_pair_of_factors_that_explains_a_perfect_score():
     result = Accuracy(labels=jastrow.table(design[["stimulus", "label"]], "stimulus")).fit(jastrow.responses(trials))
     scores = result.to_dataframe().set_index("observer")
     assert list(scores["accuracy"][["net", "hue", "hue and width"]]) == [1, 0.5, 1]
-    assert "no better than guessing from the hue and width" in scores.loc["net", "doubts"]
+    assert "not clearly better than guessing from the hue and width" in scores.loc["net", "doubts"]
 
 
 def test_strength_splits_a_stimulus_by_a_factor_that_varies_within_it():

@@ -47,7 +47,7 @@ def test_baselines_and_an_observer_that_sees_only_hue(people):
     assert (
         "hue alone predicts 100%" in doubts["colourist"]
         and "control stimuli" in doubts["colourist"]
-        and doubts["seer"] == "it scores no better than guessing from the hue and width"
+        and doubts["seer"] == "it is not clearly better than guessing from the hue and width"
     )
     assert "colourist agrees with people on 79.9% of the stimuli. This is no evidence" in text(fitter, result)
 
@@ -150,7 +150,9 @@ def test_the_cat_dog_example(tmp_path, monkeypatch):
 @needs_data
 @pytest.mark.slow
 def test_the_faces_example(tmp_path):
-    results = jastrow.run(ROOT / "examples" / "faces.toml", tmp_path)
+    shallow = {"layers.only": "resnet*", "layers.layer": "act1"}
+    results = jastrow.run(ROOT / "examples" / "faces.toml", tmp_path, changes=shallow)
+    assert results["layers"]["held_out"] == "identity" and 0.5 < results["layers"]["score"] < 0.91
     means = results["groups"].to_dataframe().query("test == 'mean' and measure == 'bias'")
     assert list(means["observers"][means["human"]]) == [18, 15] and len(means) == 4
     assert list(results["training.networks"]["held_out"]) == [8, 8]
@@ -183,7 +185,7 @@ def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
     if study == "skye":
         changes |= {f"{step}.seed": 0 for step in ("pretrained", "untrained", "pixels")}
     else:
-        changes |= {"trained.epochs": 1, "shallow.epochs": 1, "permutation.shuffles": 20}
+        changes |= {"trained.epochs": 1, "shallow.epochs": 1, "permutation.shuffles": 20, "hued.per_level": 4}
     results = jastrow.run(study, tmp_path, changes=changes)
     page = results.report.read_text()
     assert "did not learn" in page and ("do not show" if study == "skye" else "no evidence") in page

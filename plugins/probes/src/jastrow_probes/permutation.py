@@ -103,7 +103,5 @@ class Permutation(NetworkProbe):
             "retraining the whole network" if full else "refitting the read-out's head"
             for full in result["retrained"].values
         }
-        return (
-            f"A permutation test shuffled the training labels {self.shuffles:,} times, {' or '.join(sorted(ways))} "
-            "each time."
-        )
+        times = "once" if self.shuffles == 1 else f"{self.shuffles:,} times"
+        return f"A permutation test shuffled the training labels {times}, {' or '.join(sorted(ways))} each time."

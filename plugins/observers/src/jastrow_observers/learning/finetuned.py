@@ -170,10 +170,12 @@ class Finetuned(NetworkLearner):
     def methods(self, result: xr.Dataset) -> str:
         part = f"cut off after {self.layer} and " if self.layer else ""
         precisions = {facts["precision"] for facts in jastrow.provenance(result).get("training", {}).values()}
+        epochs = "one epoch" if self.epochs == 1 else f"{self.epochs} epochs"
+        period = "epoch" if self.decay_every == 1 else f"{self.decay_every} epochs"
         mixed = " in mixed float16 precision" if "mixed fp16" in precisions else ""
         return (
-            f"{self.introduce(result)} Each was {part}trained{mixed} to predict {self.target} for {self.epochs} epochs "
+            f"{self.introduce(result)} Each was {part}trained{mixed} to predict {self.target} for {epochs} "
             f"with Adam (batches of {self.train_batch}, a learning rate of {self.learning_rate:g} times {self.decay:g} "
-            f"every {self.decay_every} epochs, weight decay {self.weight_decay:g}, dropout {self.dropout:g}), and the "
+            f"every {period}, weight decay {self.weight_decay:g}, dropout {self.dropout:g}), and the "
             f"last epoch's weights were used. {self.answering()}"
         )

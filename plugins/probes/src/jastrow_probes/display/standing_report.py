@@ -1,5 +1,6 @@
 """What the report says and shows of layers' scores beside their baselines."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ import jastrow
 from jastrow_probes.display.pictures import MOST_SHOWN
 from jastrow_probes.standing import BEST, DESIGN, LOWER, PIXELS, UNTRAINED, UPPER
 
+COLUMNS = 3
 LINES = {DESIGN: "--", PIXELS: ":"}
 
 
@@ -65,7 +67,7 @@ def _findings(own: xr.Dataset, what: str, level: float) -> Iterator[str]:
 
 
 def _figure(each: dict[str, xr.Dataset], what: str) -> Any:
-    figure, axes = jastrow.figure(len(each), 3, (2.9, 2.7), sharey=True)
+    figure, axes = jastrow.figure(len(each), COLUMNS, (2.9, 2.7), sharey=True)
     for ax, (observer, own) in zip(axes, each.items(), strict=True):
         x, baselines = np.arange(own.sizes["depth"]), own["baseline_score"].to_series().dropna()
         if {LOWER, UPPER} <= set(baselines.index):
@@ -80,7 +82,8 @@ def _figure(each: dict[str, xr.Dataset], what: str) -> Any:
         ax.axhline(0, c="0.85", lw=0.6, zorder=0)
         ax.set_xticks(x, own["layer"].values, rotation=30, ha="right", rotation_mode="anchor")
         ax.set(title=observer, xlabel="layer")
-    figure.supylabel(what)
+    for ax in axes[::COLUMNS]:
+        ax.set_ylabel(textwrap.fill(what, 28))
     jastrow.legend(figure)
     return figure
 

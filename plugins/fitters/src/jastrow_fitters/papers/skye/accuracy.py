@@ -81,11 +81,19 @@ class Accuracy(Analysis):
                 rows.append(
                     {"observer": observer, "role": f"control: {control}"} | next(self._scores(answers[control], cells))
                 )
-        for name, guess in _guesses(cells["label"], cells, baselines).items():
+        for name, guess in self._rivals(cells, baselines).items():
             rows.append({"observer": name, "role": "baseline"} | next(self._scores(guess, cells)))
         table = pd.DataFrame(rows)
         first = ["observer", "role", "factor", "value", "stimuli", "accuracy", "recall", "f1"]
         return self.stamp(jastrow.table(table[first + list(table.columns.drop(first))]))
+
+    def _rivals(self, cells: pd.DataFrame, baselines: list[list[str]]) -> dict[str, pd.Series]:
+        """Guesses of the labels. Unless asked for, one that only repeats a simpler one is left out."""
+        rivals: dict[str, pd.Series] = {}
+        for name, guess in _guesses(cells["label"], cells, baselines).items():
+            if self.baselines or not any(map(guess.equals, rivals.values())):
+                rivals[name] = guess
+        return rivals
 
     def _scores(self, answers: pd.Series, cells: pd.DataFrame) -> Iterator[dict[str, Any]]:
         """Overall, then at each value of each `by` factor."""
@@ -123,12 +131,12 @@ class Accuracy(Analysis):
                 for name, *more in baselines
                 if not more and 1 - mimics[name] <= 0.1 * (1 - mimics["larger class"])
             ]
-        rivals = _guesses(cells["label"], cells, baselines)
+        rivals = self._rivals(cells, baselines)
         if unbeaten := [name for name, rival in rivals.items() if not beats(rival)]:
-            doubts.append(f"it scores no better than guessing from the {', or the '.join(unbeaten)}")
+            doubts.append(f"it is not clearly better than guessing from the {', or the '.join(unbeaten)}")
         controls = answers.dropna(axis=1, how="all").columns.drop("")
         doubts += [
-            f"it scores no better than on the control stimuli ({name})"
+            f"it is not clearly better than on the control stimuli ({name})"
             for name in controls
             if not beats(answers[name][own.index])
         ]
@@ -140,8 +148,9 @@ class Accuracy(Analysis):
         return describe(result, self.by)
 
     def methods(self, result: xr.Dataset) -> str:
+        controls = " and controls" if (result["controls"] > 0).any() else ""
         return (
-            "Networks' answers were scored against people's classes, and compared with baselines and controls by "
+            f"Networks' answers were scored against people's classes, and compared with baselines{controls} by "
             "one-sided exact McNemar tests at 0.05."
         )
 

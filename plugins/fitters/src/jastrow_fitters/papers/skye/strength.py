@@ -9,7 +9,7 @@ from pydantic import Field
 
 import jastrow
 from jastrow import JastrowError, Many, kit
-from jastrow_fitters.analysis import Analysis
+from jastrow_fitters.analysis import Analysis, are_not_choices
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -75,20 +75,25 @@ class Strength(Analysis):
                 "The published average cannot be pooled with single people. Give `strength` one or the other."
             )
         factors = trials.groupby(cell)[[name for name in self.by if name not in [*table, *within]]].first()
-        units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), self.unit)
+        of_choices = not are_not_choices(trials).any()
+        unit = "share of answers" if of_choices and "unit" not in self.model_fields_set else self.unit
+        units = dict.fromkeys(("absolute", "signed", "minimum", "maximum"), unit)
         result = jastrow.table(factors.join(table).reset_index(), "row" if within else "stimulus", units)
         result = result.set_coords([*factors, *cell])
         result["label"].attrs["flag_meanings"] = "C1 C2"
-        return self.stamp(result, published=published)
+        return self.stamp(result, published=published, of_choices=of_choices)
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_fitters.papers.skye.strength_display import describe
 
-        return describe(result, self.by, self.threshold, self.unit)
+        return describe(result, self.by, self.threshold, result["absolute"].attrs["units"])
 
     def methods(self, result: xr.Dataset) -> str:
         if jastrow.provenance(result)["published"]:
-            return "Illusion levels and classes were taken as published."
+            highest = int(self.threshold / self.step + 1e-9)
+            return f"Illusion levels were taken as published, with C2 above level {highest}."
+        if jastrow.provenance(result)["of_choices"]:
+            return f"Each stimulus's class was C2 where its share of positive answers was above {self.threshold:g}."
         return (
             f"Illusion strength was the mean absolute setting, in levels of {self.step:g} {self.unit}, with C2 above "
             f"{self.threshold:g}."
