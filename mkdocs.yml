@@ -11,6 +11,7 @@ nav:
   - own-trials.md
   - collecting.md
   - networks.md
+  - layers.md
   - duck-rabbit.md
   - skye.md
   - methods.md

@@ -125,16 +125,18 @@ class Skye(jastrow.Stimulus):
         return pd.concat(parts, ignore_index=True)
 
     def _hues(self, level: int) -> np.ndarray:
-        """Those of one training level: all equally often, or those of the gratings that people put nearest to it."""
+        """Those of one training level: all of them, or those whose gratings people mostly put in its class."""
         import numpy as np
 
         if self.people is None:
             return np.array(self.hue, float)
         trials = self._settings()
         angles = trials["published_level"] * PUBLISHED_STEP if "published_level" in trials else trials["response"].abs()
-        levels = np.ceil(angles.groupby(trials["stimulus"]).mean() / self.level_step - 1e-9).clip(1, self.levels)
-        gaps = (levels - level).abs()
-        return np.asarray(trials.groupby("stimulus")["hue"].first()[gaps == gaps.min()], float)
+        is_strong = angles.groupby(trials["stimulus"]).mean() > self.level_step * self.levels / 2 + 1e-9
+        mostly_strong = is_strong.groupby(trials.groupby("stimulus")["hue"].first()).mean() > 0.5
+        if mostly_strong.nunique() == 1:
+            raise JastrowError("In `people`, every hue is mostly of one class, so hue cannot follow tilt. Remove it.")
+        return np.asarray(mostly_strong.index[mostly_strong == (level > self.levels / 2)], float)
 
     def _settings(self) -> pd.DataFrame:
         assert self.people is not None
@@ -187,7 +189,7 @@ class Skye(jastrow.Stimulus):
         else:
             tilts = "level bars"
         is_hued = self.series == "training" and self.people is not None
-        hued = " Their hue followed their tilt as it follows the illusion in people's data." if is_hued else ""
+        hued = " Each hue had only the class of tilt that people mostly saw in it." if is_hued else ""
         return (
             f"We drew {count:,} anti-aliased Skye gratings of {width} x {height} pixels in "
             f"{design['hue'].nunique()} hues, with {diamonds} diamonds and {tilts}.{hued}"

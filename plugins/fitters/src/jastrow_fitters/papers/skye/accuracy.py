@@ -121,6 +121,9 @@ class Accuracy(Analysis):
             wins = int((differ & (own == cells["label"])).sum())
             return bool(differ.any() and binomtest(wins, int(differ.sum()), alternative="greater").pvalue < 0.05)
 
+        def score(given: pd.Series) -> float:
+            return float(1 - (given - cells["label"]).abs().mean())
+
         doubts = []
         if own.nunique() == 1:
             doubts.append("it gives one answer to every stimulus")
@@ -136,7 +139,7 @@ class Accuracy(Analysis):
             doubts.append(f"it is not clearly better than guessing from the {', or the '.join(unbeaten)}")
         controls = answers.dropna(axis=1, how="all").columns.drop("")
         doubts += [
-            f"it is not clearly better than on the control stimuli ({name})"
+            f"it is not clearly better than on the control stimuli ({name}, {score(answers[name]):.1%})"
             for name in controls
             if not beats(answers[name][own.index])
         ]
