@@ -17,6 +17,7 @@ from torch import nn
 from jastrow import JastrowError, kit
 from jastrow_observers.models.cornet import cornet_s
 from jastrow_observers.models.sources import Source, locate, timm_config, torchvision_weights
+from jastrow_observers.models.towers import has_towers, image_tower
 from jastrow_observers.runtime.framing import Framing
 from jastrow_observers.runtime.resetting import randomise, seeded
 
@@ -34,6 +35,8 @@ class Model:
     """False for a model that has no trained head."""
     untrained: Callable[[int], nn.Module] | None = None
     """From a seed, the module as its library initialises it."""
+    whole: Any = None
+    """Both towers, of a model that reads words too. `module` is then its image tower."""
 
 
 def build(source: Source, weights: str, seed: int) -> Model:
@@ -124,7 +127,10 @@ def _transformers(source: Source, pretrained: bool) -> Model:
     framing = Framing(size, 1, "bicubic", tuple(mean), tuple(std), fixed, standard)
     local = Path(source.spec).is_absolute()
     assert module is not None
-    return Model(module, framing, source.name if local else f"{source.name} at {folder.name[:12]}", [], classifies)
+    tag = source.name if local else f"{source.name} at {folder.name[:12]}"
+    if has_towers(module):
+        return Model(image_tower(module), framing, tag, classifies=False, whole=module)
+    return Model(module, framing, tag, [], classifies)
 
 
 def _users(source: Source, pretrained: bool) -> Model:

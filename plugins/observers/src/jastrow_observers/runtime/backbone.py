@@ -32,6 +32,8 @@ class Head:
     """A layer whose map `scores` gets instead. Deeper layers then never run."""
     link: Callable[[Tensor], Tensor] = lambda scores: scores.softmax(1)[:, 1]
     """From the scores to the probability of the positive answer."""
+    categories: tuple[str, ...] = ()
+    """The words of more than two answers. `scores` and `link` then give a value for each."""
 
 
 class _DeepEnough(Exception):

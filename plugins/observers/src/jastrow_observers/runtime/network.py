@@ -36,6 +36,10 @@ class TorchNetwork:
     def focus(self) -> str:
         return self.head.cut or self.backbone.anatomy.focus(self.backbone.stages)
 
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return self.head.categories
+
     def untrained(self, seed: int) -> "TorchNetwork | None":
         return TorchNetwork(self.backbone.untrained(seed)) if self.backbone.parameters() else None
 
