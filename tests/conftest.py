@@ -32,6 +32,20 @@ def tiny_sd(tmp_path_factory):
     return tiny.pipeline(tmp_path_factory.mktemp("models") / "sd")
 
 
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    import tiny
+
+    return tiny.clip(tmp_path_factory.mktemp("models") / "clip")
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    import tiny
+
+    return tiny.llava(tmp_path_factory.mktemp("models") / "llava")
+
+
 @pytest.fixture
 def toy_env(tmp_path):
     """An environment in which the components of toys.py are an installed plugin."""

@@ -67,3 +67,28 @@ def compare_modes(ours, theirs):
         return log_posterior(theirs.data, theirs.configuration.make_sigmoid(), priors, grid).item()
 
     return "higher" if height(ours[["pse", "width", "lapse", "eta"]]) > height(mode.values()) else "lower"
+
+
+def asked_in_a_loop(processor, model, picture, question, words):
+    """Each word's probability by order, from one whole forward pass for each order and spelling."""
+    import torch
+
+    found = []
+    for order in (words, words[::-1]):
+        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question.format(*order)}]}
+        text = processor.apply_chat_template([turn], add_generation_prompt=True)
+        begun = text.startswith(processor.tokenizer.bos_token)
+        inputs = dict(processor(text=text, images=[picture], return_tensors="pt", add_special_tokens=not begun))
+        prompt = inputs.pop("input_ids")
+        del inputs["attention_mask"]
+        totals = []
+        for word in words:
+            spellings = [word, f" {word}", word.capitalize(), f" {word.capitalize()}"]
+            total = 0
+            for tokens in set(map(tuple, processor.tokenizer(spellings, add_special_tokens=False).input_ids)):
+                with torch.no_grad():
+                    logits = model(input_ids=torch.cat([prompt, torch.tensor([tokens])], 1), **inputs).logits[0]
+                total += logits[-len(tokens) - 1 : -1].double().softmax(1)[range(len(tokens)), tokens].prod().item()
+            totals.append(total)
+        found.append(totals)
+    return np.array(found)

@@ -74,7 +74,7 @@ def test_accuracy_finds_a_pair_of_factors_that_explains_a_perfect_score():
     trials = design.drop(columns="label").assign(observer="net", human=False, response=design["label"])
     result = Accuracy(labels=jastrow.table(design[["stimulus", "label"]], "stimulus")).fit(jastrow.responses(trials))
     scores = result.to_dataframe().set_index("observer")
-    assert list(scores["accuracy"][["net", "hue", "hue and width"]]) == [1, 0.5, 1]
+    assert list(scores["accuracy"][["net", "larger class", "hue and width"]]) == [1, 0.5, 1]
     assert "not clearly better than guessing from the hue and width" in scores.loc["net", "doubts"]
 
 

@@ -25,7 +25,7 @@ BUILT_IN = {
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory, tiny_sd):
+def cases(tmp_path_factory, tiny_sd, tiny_clip, tiny_vlm):
     folder = tmp_path_factory.mktemp("conformance")
     for i in (0, 1):
         Image.fromarray(STIMULI["image"].values[i]).save(folder / f"{i}.png")
@@ -38,7 +38,15 @@ def cases(tmp_path_factory, tiny_sd):
     partners = STIMULI.assign_coords(match=("stimulus", STIMULI["stimulus"].values[::-1]))
     answered = BUILT_IN["simulated"](people=3).observe(STIMULI)
     probed = {"observer": BUILT_IN["readout"](**LEARNER)}
+    words = {"negative": "dark", "positive": "light"}
+    sorter = BUILT_IN["classifier"](**NETWORK, categories={"dark": 0, "light": 1})
+    shades = {name: ("stimulus", np.where(STIMULI["label"] == i, "dark", "light")) for i, name in enumerate("ab")}
+    sorted_ = {"responses": sorter.observe(STIMULI.assign_coords(shades))}
     return {
+        "zero-shot": (words | {"model": tiny_clip}, {}),
+        "vlm": (words | {"model": tiny_vlm, "question": "{} or {}"}, {"stimuli": STIMULI.isel(stimulus=range(5))}),
+        "cue-bias": ({"cues": ["a", "b"]}, sorted_),
+        "confusion": ({"truth": "a"}, sorted_),
         "skye": ({"hue": 0, "width": 7}, {}),
         "lerp-diffusion": ({"model": tiny_sd, "prompts": ["a", "b"], "guidance": 3, "seeds": 1, "steps": 2}, {}),
         "folder": ({"path": folder, "pattern": r"(?P<step>\d)"}, {}),

@@ -149,25 +149,27 @@ def test_the_cat_dog_example(tmp_path, monkeypatch):
 
 @needs_data
 @pytest.mark.slow
-def test_the_faces_example(tmp_path):
-    shallow = {"layers.only": "resnet*", "layers.layer": "act1"}
+def test_the_faces_example(tmp_path, tiny_clip, tiny_vlm):
+    shallow = {"layers.only": "resnet*", "layers.layer": "act1", "siglip.model": tiny_clip, "smolvlm.model": tiny_vlm}
     results = jastrow.run(ROOT / "examples" / "faces.toml", tmp_path, changes=shallow)
     assert results["layers"]["held_out"] == "identity" and 0.5 < results["layers"]["score"] < 0.91
     means = results["groups"].to_dataframe().query("test == 'mean' and measure == 'bias'")
-    assert list(means["observers"][means["human"]]) == [18, 15] and len(means) == 4
+    assert list(means["observers"][means["human"]]) == [18, 15] and len(means) == 6
     assert list(results["training.networks"]["held_out"]) == [8, 8]
 
 
 @pytest.mark.slow
-def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, monkeypatch):
+def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, tiny_clip, monkeypatch):
     monkeypatch.chdir(tmp_path)
     changes = {"morphs.model": tiny_sd, "morphs.steps": 2, "networks.model": [REAL[0], REAL[2]]}
+    changes["clip.model"] = tiny_clip
     assert "files are not there yet" in jastrow.run("duck-rabbit", changes=changes).report.read_text()
     results = jastrow.run(
         "duck-rabbit", changes=changes | {"observers.fake.use": "simulated", "fake.people": 4, "fake.pse": 0.45}
     )
     page = results.report.read_text()
-    assert results["morphs"].sizes["stimulus"] == 300 and results["curves"]["pse"].shape == (6, 6)
+    assert results["morphs"].sizes["stimulus"] == 300 and results["curves"]["pse"].shape == (7, 6)
+    assert results["paper"].to_dataframe()["group"].nunique() == 3
     assert results["paper"].to_dataframe().query("human")["bias"].mean() == pytest.approx(-0.05, abs=0.015)
     assert page.index('id="fits-groups"') < page.index('id="fits-paper"') and "timm/resnet18.a1_in1k" in page
 

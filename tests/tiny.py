@@ -22,24 +22,72 @@ def imagenet():
     return convnet(1000)
 
 
+def _letters(folder, length=24):
+    """A tokenizer that spells, and the configuration of a text model for it."""
+    import transformers
+
+    folder.mkdir(parents=True)
+    letters = string.ascii_lowercase
+    words = ["<|startoftext|>", "<|endoftext|>", *letters, *(f"{letter}</w>" for letter in letters)]
+    (folder / "vocab.json").write_text(json.dumps({word: i for i, word in enumerate(words)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    tokenizer = transformers.CLIPTokenizer.from_pretrained(folder, model_max_length=length)
+    for name in ("vocab.json", "merges.txt"):
+        (folder / name).unlink()
+    text = transformers.CLIPTextConfig(
+        vocab_size=len(words), hidden_size=16, intermediate_size=32, num_hidden_layers=2, num_attention_heads=2,
+        max_position_embeddings=length, projection_dim=16, bos_token_id=0, eos_token_id=1, pad_token_id=1,
+    )  # fmt: skip
+    return tokenizer, text
+
+
+def _eyes():
+    """The configuration of an image model, and its processor."""
+    import transformers
+
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    processor = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
+    return transformers.CLIPVisionConfig(**sizes, image_size=32, patch_size=8), processor
+
+
+def clip(folder):
+    import transformers
+
+    torch.manual_seed(0)
+    (tokenizer, text), (vision, processor) = _letters(folder, 48), _eyes()
+    config = transformers.CLIPConfig(text_config=text.to_dict(), vision_config=vision.to_dict(), projection_dim=16)
+    for part in (transformers.CLIPModel(config), tokenizer, processor):
+        part.save_pretrained(folder)
+    return folder
+
+
+def llava(folder):
+    import transformers
+
+    torch.manual_seed(0)
+    (tokenizer, _), (vision, images) = _letters(folder, 200), _eyes()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = transformers.LlamaConfig(**sizes, vocab_size=len(tokenizer), initializer_range=0.3)
+    config = transformers.LlavaConfig(
+        vision_config=vision, text_config=text, image_token_index=tokenizer.convert_tokens_to_ids("<image>")
+    )
+    template = "{{ bos_token }}<image> {{ messages[0]['content'][1]['text'] }} answer"
+    options = {"patch_size": 8, "vision_feature_select_strategy": "default", "num_additional_image_tokens": 1}
+    processor = transformers.LlavaProcessor(images, tokenizer, chat_template=template, **options)
+    for part in (transformers.LlavaForConditionalGeneration(config), processor):
+        part.save_pretrained(folder)
+    images.save_pretrained(folder)
+    return folder
+
+
 def pipeline(folder, xl=False, scheduler="PNDMScheduler"):
     """Save a Stable Diffusion or SDXL pipeline whose 32 x 32 images depend strongly on the prompt."""
     import diffusers
     import transformers
 
     torch.manual_seed(0)
-    folder.mkdir(parents=True)
-    letters = string.ascii_lowercase
-    words = ["<|startoftext|>", "<|endoftext|>", *letters, *(f"{letter}</w>" for letter in letters)]
-    (folder / "vocab.json").write_text(json.dumps({word: i for i, word in enumerate(words)}))
-    (folder / "merges.txt").write_text("#version: 0.2\n")
-    tokenizer = transformers.CLIPTokenizer.from_pretrained(folder, model_max_length=24)
-    for name in ("vocab.json", "merges.txt"):
-        (folder / name).unlink()
-    text = transformers.CLIPTextConfig(
-        vocab_size=len(words), hidden_size=16, intermediate_size=32, num_hidden_layers=2, num_attention_heads=2,
-        max_position_embeddings=24, projection_dim=16, bos_token_id=0, eos_token_id=1, pad_token_id=1,
-    )  # fmt: skip
+    tokenizer, text = _letters(folder)
     more = {
         "addition_embed_type": "text_time",
         "addition_time_embed_dim": 4,

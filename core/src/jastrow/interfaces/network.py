@@ -38,7 +38,10 @@ class Network(Protocol):
         """The images as the network sees them, after any resizing, padding or cropping. Still uint8."""
 
     def answers(self, images: np.ndarray) -> np.ndarray:
-        """The probability of the positive answer, for each image."""
+        """The probability of the positive answer, for each image.
+
+        A network with several answers names them in an attribute `categories`, and gives (image, category).
+        """
 
     def activations(
         self, images: np.ndarray, layers: Sequence[str], grid: tuple[int, int] | None = None
@@ -46,7 +49,8 @@ class Network(Protocol):
         """(image, channel, y, x) for each layer, averaged down to at most `grid` (rows, columns)."""
 
     def gradients(self, images: np.ndarray, layer: str, targets: Sequence[int] | None) -> Gradients:
-        """Targets are 0 for the negative answer, 1 for the positive, or None for each image's own."""
+        """Targets are 0 for the negative answer, 1 for the positive, or None for each image's own. With
+        `categories`, they are positions among those."""
 
 
 @runtime_checkable

@@ -26,8 +26,8 @@ class Score:
     """Each unit's, likewise."""
     fitted: int = 0
     """The degrees of freedom that a design has taken from the units."""
-    draws: np.ndarray = field(default_factory=lambda: np.zeros(1))
-    """Each random network's, likewise."""
+    draws: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """That of each member of a further sample, such as of random networks or of wordings."""
 
     @classmethod
     def of(cls, measure: str, prediction: np.ndarray, people: np.ndarray, units: np.ndarray, fitted: int = 0) -> Self:
@@ -53,14 +53,21 @@ class Score:
         return cls(float(np.mean([s.value for s in scores])), people, units, scores[0].fitted)
 
     @classmethod
+    def of_sample(cls, members: Sequence[Self]) -> Self:
+        """The mean of networks that are a sample themselves."""
+        values, count = np.array([member.value for member in members]), len(members)
+        spread = (values - values.mean()) / np.sqrt(count * (count - 1)) if count > 1 else np.zeros(0)
+        return replace(cls.mean(members), draws=spread)
+
+    @classmethod
     def of_one_more(cls, draws: Sequence[Self]) -> Self:
         """What a further random network would score, from two or more."""
-        values, count = np.array([draw.value for draw in draws]), len(draws)
-        return replace(cls.mean(draws), draws=(values - values.mean()) * np.sqrt((1 + 1 / count) / (count - 1)))
+        mean = cls.of_sample(draws)
+        return replace(mean, draws=mean.draws * np.sqrt(len(draws) + 1))
 
     def __sub__(self, other: Self) -> Self:
         gaps = self.value - other.value, self.people - other.people, self.units - other.units
-        return type(self)(*gaps, self.fitted, self.draws - other.draws)
+        return type(self)(*gaps, self.fitted, np.concatenate([self.draws, other.draws]))
 
     def error(self) -> tuple[float, float]:
         """The standard error and its degrees of freedom. With one person, it is about that person alone."""

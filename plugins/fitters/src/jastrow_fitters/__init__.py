@@ -11,13 +11,27 @@ from jastrow_fitters.papers.skye.accuracy import Accuracy
 from jastrow_fitters.papers.skye.nulling import Nulling
 from jastrow_fitters.papers.skye.strength import Strength
 from jastrow_fitters.power.fitter import Power
+from jastrow_fitters.several.confusion import Confusion
+from jastrow_fitters.several.cue_bias import CueBias
 
-__all__ = ["Accuracy", "Agreement", "Bayes", "Groups", "Logistic", "Nulling", "PerSeed", "Power", "Strength"]
+__all__ = [
+    "Accuracy",
+    "Agreement",
+    "Bayes",
+    "Confusion",
+    "CueBias",
+    "Groups",
+    "Logistic",
+    "Nulling",
+    "PerSeed",
+    "Power",
+    "Strength",
+]
 
 
 @jastrow.hookimpl
 def jastrow_components() -> list[type[jastrow.Component]]:
-    return [Logistic, Bayes, Groups, Power, Agreement, Strength, Accuracy, Nulling, PerSeed]
+    return [Logistic, Bayes, Groups, Power, Agreement, Confusion, CueBias, Strength, Accuracy, Nulling, PerSeed]
 
 
 @jastrow.hookimpl

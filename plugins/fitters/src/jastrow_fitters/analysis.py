@@ -80,6 +80,11 @@ def are_not_choices(frame: pd.DataFrame) -> pd.Series:
 
 def require_choices(frame: pd.DataFrame) -> None:
     fix = "Leave that observer out or, for adjustments, use `strength`."
+    if "task" in frame and len(other := frame[frame["task"] == "category"]):
+        raise JastrowError(
+            f"{other['observer'].iloc[0]} chose among several answers, but this fit takes two. "
+            "For a curve, name one of them in `category`."
+        )
     if len(other := frame[frame["response"].notna() & ~frame["response"].isin([0, 1])]):
         who, response = other.iloc[0][["observer", "response"]]
         raise JastrowError(f"{who} gave the response {response:g}, but a choice is 1 or 0. {fix}")

@@ -16,6 +16,8 @@ from jastrow_observers.networks.observer import NetworkObserver
 from jastrow_observers.people.human import Human
 from jastrow_observers.people.published import SkyeParticipants
 from jastrow_observers.people.simulated import Simulated
+from jastrow_observers.worded.vlm import Vlm
+from jastrow_observers.worded.zero_shot import ZeroShot
 
 if TYPE_CHECKING:
     import typer
@@ -28,13 +30,13 @@ _HEAVY = {"runtime.backbone": ["Head"], "runtime.framing": ["Framing"], "runtime
 __getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs=_HEAVY)
 __all__ = [
     "Classifier", "Experiment", "Finetuned", "Framing", "Head", "Human", "ImageNet", "NetworkObserver", "Readout",
-    "Simulated", "SkyeParticipants", "TorchNetwork",
+    "Simulated", "SkyeParticipants", "TorchNetwork", "Vlm", "ZeroShot",
 ]  # fmt: skip
 
 
 @jastrow.hookimpl
 def jastrow_components() -> list[type[jastrow.Component]]:
-    return [Human, SkyeParticipants, Simulated, ImageNet, Classifier, Readout, Finetuned]
+    return [Human, SkyeParticipants, Simulated, ImageNet, Classifier, ZeroShot, Vlm, Readout, Finetuned]
 
 
 @jastrow.hookimpl

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
 import jastrow
-from jastrow import Input, Many, Stimuli
+from jastrow import Input, JastrowError, Many, Stimuli
 from jastrow_probes.base import NetworkProbe, paired
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class Depth(NetworkProbe):
 
         from jastrow_probes import saliency
 
+        if getattr(network, "categories", ()):
+            raise JastrowError(f"{name} has several answers, and `depth` takes two. Use `rdm` or `gradcam`.")
         stimuli, partners = paired(stimuli, self.matches)
         layers, ids = list(self.layer or network.layers), stimuli["stimulus"].values
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
 import jastrow
-from jastrow import Input, JastrowError, Stimuli
+from jastrow import Input, JastrowError, Stimuli, kit
 from jastrow_probes.base import NetworkProbe, paired
 
 if TYPE_CHECKING:
@@ -23,21 +23,30 @@ class GradCam(NetworkProbe):
 
     layer: str | None = None
     """By default a CNN's last map, a transformer's last block's first norm, or the layer that a head reads."""
-    target: Literal["own", "negative", "positive"] = "own"
-    """The answer to explain. `own` is each image's likelier one."""
+    target: str = "own"
+    """The answer to explain: `negative`, `positive`, one of several categories, or `own` for each image's likeliest."""
     without: Input[Stimuli] | None = None
     """The same stimuli without some feature, paired by `match`. Adds the share of each map that lies on the feature,
     and that of the partner's map on the same place."""
     patterns: int = Field(default=4, ge=1, le=12)
     """The most clusters of maps. Only stable ones are given."""
 
+    def _target(self, categories: Sequence[str]) -> int | None:
+        answers, word = list(categories or ("negative", "positive")), kit.canonical(self.target)
+        if word not in ("own", *answers):
+            raise kit.unknown("answer", self.target, ["own", *answers])
+        return None if word == "own" else answers.index(word)
+
     def examine(self, name: str, network: jastrow.Network, stimuli: xr.Dataset) -> xr.Dataset:
+        import numpy as np
         import xarray as xr
 
         from jastrow_probes import saliency
         from jastrow_probes.patterns import patterns
 
         layer, ids, beside = self.layer or network.focus, stimuli["stimulus"].values, []
+        categories = getattr(network, "categories", ())
+        target = self._target(categories)
         if self.without is not None:
             covered, partners = paired(stimuli, self.without)
             if covered.sizes["stimulus"] < len(ids):
@@ -45,7 +54,7 @@ class GradCam(NetworkProbe):
             beside = [partners]
 
         def explain(images: np.ndarray, without: np.ndarray | None = None) -> dict[str, np.ndarray]:
-            found = saliency.grad_cam(network, images, layer, {"negative": 0, "positive": 1}.get(self.target))
+            found = saliency.grad_cam(network, images, layer, target)
             if without is not None:
                 cover = saliency.region(network.prepare(images), network.prepare(without), found["map"].shape[1:])
                 found["share_on_feature"] = saliency.share(found["map"], cover)
@@ -58,10 +67,12 @@ class GradCam(NetworkProbe):
         found = jastrow.map_batches(stimuli, explain, name, size=self.batch, beside=beside)
         maps, answers = found.pop("map"), found.pop("answer")
         found["label"] = answers.astype(float) if self.labels is None else self.known(ids)
+        names = dict(enumerate(categories if categories and self.labels is None else self.class_names()))
+        found["class"] = np.array([names.get(label, "") for label in found["label"]], object)
         found["pattern"], stability = patterns(maps, ids, self.patterns)
         sets = [
             (found["label"] == label) & (found["pattern"] == pattern)
-            for label in (0, 1)
+            for label in names
             for pattern in set(found["pattern"])
         ]
         examples = [saliency.typical(maps, members, ids) for members in sets if members.any()]
@@ -76,11 +87,11 @@ class GradCam(NetworkProbe):
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_probes.display.gradcam_report import describe
 
-        return describe(result, self.class_names(), self.labels is not None)
+        return describe(result, self.labels is not None)
 
     def methods(self, result: xr.Dataset) -> str:
         layers = ", ".join(dict.fromkeys(result["layer"].values))
-        answer = "each image's likelier" if self.target == "own" else f"the {self.target}"
+        answer = "each image's likeliest" if self.target == "own" else f"the {kit.canonical(self.target)}"
         clustered = (
             f" Their shapes were sorted into up to {self.patterns} clusters by k-means, where the prediction strength "
             "reached 0.8 (Tibshirani and Walther, 2005)."

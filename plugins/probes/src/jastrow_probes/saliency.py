@@ -17,7 +17,8 @@ def grad_cam(
     """Raw maps (image, y, x), never rescaled, and the answer that each explains."""
     found = network.gradients(images, layer, None if target is None else np.broadcast_to(target, len(images)).tolist())
     maps = np.einsum("icyx,ic->iyx", found.activations, found.gradients.mean((2, 3)))
-    return {"map": np.maximum(maps, 0), "target": found.targets, "answer": (found.answers > 0.5).astype(int)}
+    answers = found.answers.argmax(1) if found.answers.ndim > 1 else (found.answers > 0.5).astype(int)
+    return {"map": np.maximum(maps, 0), "target": found.targets, "answer": answers}
 
 
 def as_table(maps: np.ndarray, ids: np.ndarray) -> xr.DataArray:

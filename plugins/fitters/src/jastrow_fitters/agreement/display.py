@@ -37,9 +37,10 @@ def describe(result: xr.Dataset, confidence: float) -> Iterator[jastrow.Block]:
             f" These are the first {MOST_CONDITIONS} conditions." if len(conditions) < result.sizes["condition"] else ""
         )
         yield jastrow.FigureBlock("agreement", _figure(conditions, networks), caption + more)
+    recall = " Recall and F1 take their positive answers as the truth." if "recall_with_people" in result else ""
     caption = (
-        f"Mean agreement with {'people' if has_people else 'the other observers'}. Recall and F1 take their positive "
-        "answers as the truth. Each p is two-sided, and corrected over the networks by Holm's method; for "
+        f"Mean agreement with {'people' if has_people else 'the other observers'}.{recall} "
+        "Each p is two-sided, and corrected over the networks by Holm's method; for "
         "`beyond_design`, that against the design is against 0."
     )
     yield jastrow.TableBlock("agreement", table.dropna(axis=1, how="all"), caption)
@@ -102,7 +103,7 @@ def methods(result: xr.Dataset, confidence: float) -> str:
     design = jastrow.provenance(result).get("design")
     sentences = [
         "Agreement was computed with each person and then averaged. Correlations took a network's probabilities "
-        "where it had any, and other measures its likelier answers."
+        "where it had any, and other measures its likeliest answers."
     ]
     if result["correlation_ceiling_low"].notnull().any():
         sentences.append(
@@ -115,6 +116,8 @@ def methods(result: xr.Dataset, confidence: float) -> str:
         units = "images" if unit == "stimulus" else f"the levels of {unit}"
         over = f"jackknives over people and over {units}" if result["human"].sum() > 1 else f"a jackknife over {units}"
         sentences.append(f"Tests and {100 * confidence:g}% intervals came from {over}.")
+    if jastrow.provenance(result)["worded"]:
+        sentences.append("A model's score is the mean over its wordings, which count as a further sample.")
     if result["error_consistency_with_people"].notnull().any():
         sentences.append("Error consistency is Cohen's kappa on right and wrong answers (Geirhos et al., 2020).")
     return " ".join(sentences)

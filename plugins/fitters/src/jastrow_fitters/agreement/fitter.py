@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import jastrow
 from jastrow import JastrowError, Many, Pairs, Word, kit
 from jastrow_fitters.analysis import Analysis, condition, is_blank, lacks, listing, require_choices
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
 
@@ -28,7 +29,8 @@ class Agreement(Analysis):
     by: Many[str] = ()
     """Factors to split by."""
     truth: Pairs[Many[Word]] = {}
-    """FACTOR=VALUE: the stimuli whose right answer is 1. Error consistency needs this, or trials marked `correct`."""
+    """FACTOR=VALUE: the stimuli whose right answer is 1. For categories, the FACTOR that names the right one. Error
+    consistency needs this, or trials marked `correct`."""
     design: Many[str] = ()
     """The images' factors that make the baseline. By default the numeric ones, but for `item` and `seed`."""
     item: str | None = None
@@ -37,22 +39,55 @@ class Agreement(Analysis):
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
+    @field_validator("truth", mode="before")
+    @classmethod
+    def _bare_factor(cls, value: Any) -> Any:
+        match [value] if isinstance(value, str) else value:
+            case [str(factor)] if "=" not in factor:
+                return {factor: ()}
+        return value
+
     def factors(self) -> list[str]:
         return ["stimulus", *self.by, *self.truth, *self.design, *filter(None, [self.item])]
 
-    def _prepared(self, responses: xr.Dataset) -> pd.DataFrame:
-        from jastrow_fitters.agreement.ranking import likelier
+    def _prepared(self, responses: xr.Dataset) -> tuple[pd.DataFrame, np.ndarray]:
+        """The trials, and for each a network's `p` or else the answer. The trials' index is the row in that."""
+        from jastrow_fitters.categories import are_categories
         from jastrow_fitters.images import image_ids
 
-        trials = self.trials(responses)
-        require_choices(trials)
+        trials, given = (self._categories if are_categories(responses).any() else self._choices)(responses)
         trials = trials[trials["stimulus"] != ""]
+        return trials.assign(stimulus=image_ids(trials)), given
+
+    def _choices(self, responses: xr.Dataset) -> tuple[pd.DataFrame, np.ndarray]:
+        from jastrow_fitters.agreement.answers import likelier
+
+        require_choices(trials := self.trials(responses))
         p = trials.reindex(columns=["p"])["p"].mask(trials["human"])
         has_p = p.notna().groupby(trials["observer"]).transform("any")
-        trials = trials.assign(stimulus=image_ids(trials), _given=trials["response"].mask(has_p, p))
+        given = trials["response"].mask(has_p, p).to_numpy(float)
+        if not all(self.truth.values()):
+            raise JastrowError("For two answers, `truth` is FACTOR=VALUE: the stimuli whose right answer is 1.")
         if self.truth:
-            trials["correct"] = 1 - abs(likelier(trials["_given"].to_numpy()) - kit.select(trials, self.truth))
-        return trials
+            trials["correct"] = 1 - abs(likelier(given) - kit.select(trials, self.truth))
+        return trials, given
+
+    def _categories(self, responses: xr.Dataset) -> tuple[pd.DataFrame, np.ndarray]:
+        import numpy as np
+
+        from jastrow_fitters import categories
+
+        numbered = responses.assign_coords(_row=("trial", np.arange(responses.sizes["trial"])))
+        trials = self.trials(categories.with_likeliest(numbered))
+        given = categories.chances(responses)[trials.pop("_row")]
+        given[trials["response"].isna()] = np.nan
+        if len(self.truth) > 1 or any(self.truth.values()):
+            raise JastrowError("For several answers, `truth` is one factor, whose values are the right categories.")
+        for factor in self.truth:
+            is_right = trials["answer"] == categories.named_by(trials, factor, categories.words_of(responses))
+            # As in `human`, no answer is a wrong one.
+            trials["correct"] = is_right.astype(float).where(trials["excluded"] == "")
+        return trials, given
 
     def _conditions(self, trials: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """A group without some `by` factor stands in each of its levels."""
@@ -73,18 +108,20 @@ class Agreement(Analysis):
         import xarray as xr
 
         from jastrow_fitters.agreement import tables
+        from jastrow_fitters.agreement.condition import Condition
+        from jastrow_fitters.wordings import wording_of
 
-        trials = self._prepared(responses)
+        trials, given = self._prepared(responses)
         observers = trials.groupby("observer")[["group", "human"]].first()
         if not 2 <= len(observers) <= MOST_OBSERVERS:
             raise JastrowError(f"Agreement takes 2 to {MOST_OBSERVERS:,} observers, and there are {len(observers):,}.")
         networks = list(observers["group"][~observers["human"]].unique())
-        design = kit.Design.of(kit.image_factors(trials.drop(columns="_given")), self.design, self.item)
+        design = kit.Design.of(kit.image_factors(trials), self.design, self.item)
         conditions = dict(self._conditions(trials))
         keep_pairs = len(conditions) * len(observers) ** 2 <= MOST_PAIRS
         summaries, parts, left_out = [], [], 0
         for name, some in conditions.items():
-            own = tables.Condition(some, observers)
+            own = Condition(some, given[some.index], observers)
             pairwise, scores = own.pairwise(keep_pairs), own.scores(design)
             summaries.append(tables.summary(scores, pairwise, observers, self.confidence).assign(condition=name))
             contests = tables.contests(scores, networks) if len(networks) > 1 and observers["human"].any() else {}
@@ -102,7 +139,11 @@ class Agreement(Analysis):
         summary = pd.concat(summaries).rename(columns={"condition": "within"})
         result = jastrow.table(summary[["within", *summary.columns[:-1]]]).merge(details)
         unmatched = [name for name in networks if name not in set(summary["compared"])]
-        facts = {"design": list(design.factors), "unit": design.unit()}
+        facts = {
+            "design": list(design.factors),
+            "unit": design.unit(),
+            "worded": bool((wording_of(trials) != "").any()),
+        }
         return self.stamp(result, **facts, images_left_out=left_out, unmatched=unmatched)
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:

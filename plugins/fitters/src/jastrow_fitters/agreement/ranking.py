@@ -1,28 +1,12 @@
 """Networks against people in one condition, beside the noise ceilings (Nili et al. 2014) and the design."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from jastrow.kit import Design, Score, Sums, mean_of, mean_of_others
+from jastrow.kit import Design, Score, mean_of, mean_of_others
+from jastrow_fitters.agreement.answers import OF_ANSWERS, Answers, explained
 
-OF_ANSWERS = ("accuracy", "recall", "f1", "kappa")
-"""The measures that take a network's likelier answer. A correlation takes its `p`."""
 LOWER, UPPER, DESIGN = "lower ceiling", "upper ceiling", "the design"
 THRESHOLDS = np.linspace(0, 1, 21)
-
-
-def likelier(p: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-    """1 or 0, and one half for a tie."""
-    return np.asarray((1 + np.sign((p - threshold).round(12))) / 2)
-
-
-@dataclass
-class Answers:
-    people: np.ndarray
-    """(person, image): the share of positive answers, NaN where there is none."""
-    networks: dict[str, np.ndarray]
-    """(member, image) for each group: `p`, or without it that share."""
 
 
 def scores(
@@ -31,26 +15,26 @@ def scores(
     """By network, ceiling and baseline."""
 
     def score(prediction: np.ndarray, threshold: float = 0.5) -> Score:
-        given = likelier(prediction, threshold) if measure in OF_ANSWERS else prediction
-        return Score.of(measure, given, answers.people, units, fitted)
+        given = answers.likeliest(prediction, threshold) if measure in OF_ANSWERS else prediction
+        return Score.of_sums(measure, answers.sums(given).by_unit(units), fitted)
 
-    found = {name: Score.mean([score(member) for member in members]) for name, members in answers.networks.items()}
+    found = {name: Score.of_sample(list(map(score, members))) for name, members in answers.networks.items()}
     everybody, others = mean_of(answers.people), mean_of_others(answers.people)
     if len(answers.people) > 1:
         found[LOWER] = score(others)
-        found[UPPER] = score(everybody, _best_threshold(measure, everybody, answers.people))
+        found[UPPER] = score(everybody, _best_threshold(measure, everybody, answers))
     if basis is not None:
         # Fitted to the others, so that nobody's own answers help to predict them.
-        known = np.where(np.isnan(others), everybody.mean(), others) if len(answers.people) > 1 else everybody
-        found[DESIGN] = score(known @ basis @ basis.T)
+        known = np.where(np.isnan(others), everybody.mean(0), others) if len(answers.people) > 1 else answers.people
+        found[DESIGN] = score(explained(known, basis))
     return found
 
 
-def _best_threshold(measure: str, everybody: np.ndarray, people: np.ndarray) -> float:
+def _best_threshold(measure: str, everybody: np.ndarray, answers: Answers) -> float:
     """The majority's answer has the highest accuracy, but a more or less cautious one can have a higher kappa."""
-    if measure not in OF_ANSWERS or measure == "accuracy":
+    if measure not in OF_ANSWERS or measure == "accuracy" or everybody.ndim > 1:
         return 0.5
-    values = [mean_of(Sums.of_each_image(likelier(everybody, t), people).total().measure(measure)) for t in THRESHOLDS]
+    values = [mean_of(answers.sums(answers.likeliest(everybody, t)).total().measure(measure)) for t in THRESHOLDS]
     return float(THRESHOLDS[np.argmax(np.nan_to_num(values, nan=-1))])
 
 
@@ -63,15 +47,15 @@ def beyond_design(answers: Answers, design: Design) -> dict[str, Score]:
     units, fitted = design.item_numbers(), basis.shape[1] - 1 if design.items is None else 1
     # A gap is filled with that image's mean only for the fit, and stays a gap.
     filled = np.where(np.isnan(answers.people), mean_of(answers.people), answers.people)
-    networks = {name: members - members @ basis @ basis.T for name, members in answers.networks.items()}
-    return scores("correlation", Answers(answers.people - filled @ basis @ basis.T, networks), units, None, fitted)
+    networks = {name: members - explained(members, basis) for name, members in answers.networks.items()}
+    return scores("correlation", Answers(answers.people - explained(filled, basis), networks), units, None, fitted)
 
 
 def factors_alone(answers: Answers, design: Design) -> dict[str, Score]:
     """The correlation of each numeric factor as it is, in whichever direction people follow it."""
     found = {}
     for name, values in design.factors.select_dtypes("number").items():
-        if values.nunique() > 1:
+        if values.nunique() > 1 and answers.people.ndim == 2:
             scaled = (values.to_numpy(float) - values.mean()) / values.std()
             both = [Score.of("correlation", sign * scaled, answers.people, design.units()) for sign in (1, -1)]
             found[f"{name} alone"] = max(both, key=lambda score: score.value)

@@ -1,4 +1,4 @@
-"""From the trials of one condition to its part of the result."""
+"""From the scores of one condition to its part of the result."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,67 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jastrow.kit import Design, Score, Sums, holm, mean_of
-from jastrow_fitters.agreement import ranking
-from jastrow_fitters.agreement.ranking import DESIGN, LOWER, OF_ANSWERS, UPPER, Answers, likelier
+from jastrow.kit import Score, holm
+from jastrow_fitters.agreement.ranking import DESIGN, LOWER, UPPER
 
 MEASURES = ("correlation", "beyond_design", "accuracy", "kappa", "error_consistency", "recall", "f1")
 SHARES = ("accuracy", "recall", "f1")
 """These run from 0 to 1, and the others from -1."""
 PAIRS = "people, pair by pair"
-
-
-class Condition:
-    """`observers` has each one's `group` and `human`. `_given` is a network's `p`, and else the response."""
-
-    def __init__(self, trials: pd.DataFrame, observers: pd.DataFrame) -> None:
-        self.observers, self.is_person = observers, observers["human"].to_numpy()
-        by_cell = trials.groupby(["observer", "stimulus"])
-        self.given = by_cell["_given"].mean().unstack().reindex(observers.index)
-        self.correct = None
-        if "correct" in trials and trials["correct"].notna().any():
-            self.correct = by_cell["correct"].mean().unstack().reindex_like(self.given)
-        answered = self.given.notna().to_numpy()
-        by_people = answered[self.is_person].any(0)
-        networks = answered[~self.is_person]
-        self.common = by_people & networks[networks[:, by_people].any(1)].all(0)
-        """The images that people and all networks have answered, but for a network that shares none."""
-        self.left_out = int(by_people.sum() - self.common.sum())
-
-    def pairwise(self, keep_pairs: bool) -> xr.Dataset:
-        """Each observer's mean agreement with the people, or with everyone where there are none."""
-        given = self.given.to_numpy()
-        sums = Sums.of_pairs(np.where(self.is_person[:, None], given, likelier(given)))
-        pairs = {name: sums.measure(name) for name in OF_ANSWERS} | {"stimuli": sums.count}
-        pairs["correlation"] = Sums.of_pairs(given).measure("correlation")
-        correct = given * np.nan if self.correct is None else self.correct.to_numpy()
-        pairs["error_consistency"] = Sums.of_pairs(correct).measure("kappa")
-        judges = ~np.eye(len(given), dtype=bool) & (self.is_person | ~self.is_person.any())
-        found = xr.Dataset()
-        for name, values in pairs.items():
-            found[f"{name}_with_people"] = ("observer", mean_of(np.where(judges, values, np.nan), 1))
-        return found.assign({name: (("observer", "reference"), v) for name, v in pairs.items() if keep_pairs})
-
-    def _answers(self, matrix: pd.DataFrame) -> Answers:
-        values = matrix.loc[:, self.common]
-        values = values[values.notna().any(axis=1)]
-        observers = self.observers.loc[values.index]
-        networks = values[~observers["human"]].groupby(observers["group"], sort=False)
-        return Answers(values[observers["human"]].to_numpy(), {str(name): own.to_numpy() for name, own in networks})
-
-    def scores(self, design: Design) -> dict[str, dict[str, Score]]:
-        """By measure, and by what is compared with people."""
-        if not self.common.any():
-            return {}
-        answers, design = self._answers(self.given), design.take(self.given.columns[self.common])
-        basis, units = design.basis(), design.units()
-        found = {name: ranking.scores(name, answers, units, basis) for name in ("correlation", *OF_ANSWERS)}
-        found["correlation"] |= ranking.factors_alone(answers, design)
-        if design.has_repeats():
-            found["beyond_design"] = ranking.beyond_design(answers, design)
-        if self.correct is not None and len((rightness := self._answers(self.correct)).people):
-            found["error_consistency"] = ranking.scores("kappa", rightness, units, basis)
-        return found
 
 
 def summary(

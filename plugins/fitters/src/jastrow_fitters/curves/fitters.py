@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 import jastrow
 from jastrow import JastrowError, Many, Pairs, kit
-from jastrow_fitters.analysis import Analysis, values_of
+from jastrow_fitters.analysis import Analysis, is_blank, values_of
 from jastrow_fitters.curves import notices
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ class CurveAnalysis(Analysis):
     """Factors whose every combination gets its own curve."""
     neutral: float | None = None
     """The level from which bias is measured. By default 0.5 for alpha, 0 for tilt, and otherwise no bias."""
+    category: str | None = None
+    """For choices among several answers: the one whose share against all the rest is fitted."""
     confidence: float = Field(default=0.95, ge=0.5, lt=1)
     """The coverage of intervals."""
 
@@ -41,7 +43,9 @@ class CurveAnalysis(Analysis):
         return False
 
     def curve_trials(self, responses: xr.Dataset) -> pd.DataFrame:
-        trials = self.trials(responses)
+        from jastrow_fitters.categories import against_the_rest
+
+        trials = self.trials(against_the_rest(responses, self.category) if self.category else responses)
         scored = trials.dropna(subset=["correct", "response"]) if "correct" in trials else trials[:0]
         if len(scored) and (scored["correct"] == scored["response"]).all() and not self.scores_right_answers():
             raise JastrowError(
@@ -49,6 +53,12 @@ class CurveAnalysis(Analysis):
                 "design = 'forced-choice', or `groups`, and give `alternatives`."
             )
         return trials
+
+    def preface(self, result: xr.Dataset) -> str:
+        """What the methods say first."""
+        category = f'The positive answer was "{self.category}", against all others. ' if self.category else ""
+        worded = "A model's wordings counted as a sample, whose spread enters its intervals. "
+        return category + (worded if jastrow.provenance(result).get("worded") else "")
 
     def coverage(self, responses: xr.Dataset, tally: Tally) -> dict[str, object]:
         """Facts about the trials that a fit has left out, or has used more than once."""
@@ -87,9 +97,13 @@ class CurveFitter(CurveAnalysis):
         import numpy as np
         import xarray as xr
 
+        from jastrow_fitters import wordings
         from jastrow_fitters.curves.tally import Tally
 
-        tally = Tally(self.curve_trials(responses), self.x, self.by, self.fit_to == "p", self.pool)
+        trials = self.curve_trials(responses)
+        is_worded = wordings.wording_of(trials, self.factors()) != ""
+        pooled = wordings.averaged(trials, is_worded) if is_worded.any() else trials
+        tally = Tally(pooled, self.x, self.by, self.fit_to == "p", self.pool)
         counts = tally.counts()
         found = self.estimate(counts)
         if (neutral := self.neutral_level(tally)) is not None:
@@ -115,12 +129,27 @@ class CurveFitter(CurveAnalysis):
             human=("observer", people["human"].to_numpy(bool)),
             fitted_to=("observer", np.where(people["_is_p"], "p", "choices").astype(object)),
         )
+        if is_worded.any():
+            fits = wordings.widened(fits, *self._of_each_wording(trials[is_worded]), self.confidence)
         fits["against_group"] = _against_the_rest(fits)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
         if "width" in found and self.shape() == "weibull":
             fits["width"].attrs["units"] = f"ln({self.x})"
-        return self.stamp(fits, neutral=neutral, pooled_over=tally.pooled_over(), **self.coverage(responses, tally))
+        facts = {"neutral": neutral, "pooled_over": tally.pooled_over(), "worded": bool(is_worded.any())}
+        return self.stamp(fits, **facts, **self.coverage(responses, tally))
+
+    def _of_each_wording(self, trials: pd.DataFrame) -> tuple[xr.DataArray, xr.DataArray]:
+        """Its PSE, and whether it was asked at all."""
+        import xarray as xr
+
+        from jastrow_fitters.curves.tally import Tally
+
+        by = [factor for factor in self.by if not is_blank(trials[factor]).all()]
+        tally = Tally(trials, self.x, [*by, "wording"], self.fit_to == "p", self.pool)
+        counts = tally.counts()
+        pses, was_asked = (values.reshape(tally.sizes) for values in (self.estimate(counts)["pse"], counts.levels > 0))
+        return xr.DataArray(pses, tally.coords), xr.DataArray(was_asked, tally.coords)
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:
         against = result["observer"][result["against_group"].any(self.by)]
@@ -171,7 +200,8 @@ class Logistic(CurveFitter):
     def methods(self, result: xr.Dataset) -> str:
         is_counted = result["fitted_to"] == "choices"
         how = f", by maximum likelihood and with {100 * self.confidence:g}% profile-likelihood intervals,"
-        text = f"We fitted a logistic curve without lapses{how if is_counted.any() else ''} {self._curves(result)}"
+        text = self.preface(result)
+        text += f"We fitted a logistic curve without lapses{how if is_counted.any() else ''} {self._curves(result)}"
         if (is_counted & (result["status"] == "step")).any():
             text += (
                 " The likelihood of a step has no maximum, so we gave the middle of its interval between the levels "
@@ -235,8 +265,8 @@ class Bayes(CurveFitter):
         among = f" among {self.alternatives} alternatives" if self.alternatives else ""
         model = f"({self.sigmoid}, {self.design}{among}{held})"
         if (result["fitted_to"] == "p").all():
-            return f"We fitted the curve of Schütt et al. (2016) {model} {self._curves(result)}"
-        return (
+            return f"{self.preface(result)}We fitted the curve of Schütt et al. (2016) {model} {self._curves(result)}"
+        return self.preface(result) + (
             f"We fitted the beta-binomial model of Schütt et al. (2016) with its default priors {model}, giving "
             f"posterior modes and {100 * self.confidence:g}% credible intervals, {self._curves(result)}"
         )

@@ -11,7 +11,10 @@ from jastrow_fitters.analysis import is_blank, lacks, require_choices
 from jastrow_fitters.curves.counts import Counts
 
 MOST_CELLS = 2 * 10**7
-MEASURES = ("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded", "_value")
+MEASURES = (
+    *("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded", "_value"),
+    *("order_effect", "passes_ends"),
+)
 NAMES_OF_AN_IMAGE = ("stimulus", "image_hash", "file", "match")
 
 

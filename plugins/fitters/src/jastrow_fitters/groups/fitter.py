@@ -103,7 +103,9 @@ class Groups(CurveAnalysis):
         from jastrow_fitters.curves.tally import Tally
         from jastrow_fitters.groups.inference import tails
         from jastrow_fitters.groups.study import Study
+        from jastrow_fitters.wordings import as_members
 
+        given, responses = responses, as_members(responses, [*self.factors(), self.item])
         trials = self.curve_trials(responses)
         item = self._item(trials)
         unseen = _unseen_by_people(trials, item)
@@ -114,6 +116,7 @@ class Groups(CurveAnalysis):
         study.fit(self.lapse, tails(self.confidence))
         items = int(numbers.max()) + 1
         facts = {
+            "worded": not responses["observer"].variable.equals(given["observer"].variable),
             "item": item if items > 1 else None,
             "items": items if items > 1 else 0,
             "items_unseen_by_people": trials[item][unseen].nunique() if item else 0,
@@ -162,7 +165,7 @@ class Groups(CurveAnalysis):
     def methods(self, result: xr.Dataset) -> str:
         from jastrow_fitters.groups.display import Question, methods
 
-        return methods(values_of(self, Question), result)
+        return self.preface(result) + methods(values_of(self, Question), result)
 
 
 def _unseen_by_people(trials: pd.DataFrame, item: str | None) -> pd.Series:

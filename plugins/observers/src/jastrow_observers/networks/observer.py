@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -13,7 +13,6 @@ import jastrow
 
 if TYPE_CHECKING:
     import numpy as np
-    import pandas as pd
     import xarray as xr
 
     from jastrow_observers.runtime.backbone import Backbone
@@ -36,6 +35,20 @@ class Pass:
     """What the responses 0 and 1 are called."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """For the provenance."""
+    categories: tuple[str, ...] = ()
+    """The words of several answers. `look` then gives `p_category`, as (image, category), in place of `p`."""
+    wordings: Sequence[str] = ()
+    """With these, each of its arrays has a second axis, for the wordings."""
+    constants: Columns = field(default_factory=dict)
+    """Columns that are the same for all trials."""
+    described: Mapping[str, str] = field(default_factory=dict)
+    """Without a `backbone`: its `weights`, `framing` and `device`."""
+
+    def by_wording(self, columns: Columns) -> Iterator[Columns]:
+        if not self.wordings:
+            yield {**columns, **self.constants}
+        for i, wording in enumerate(self.wordings):
+            yield {**{name: values[:, i] for name, values in columns.items()}, **self.constants, "wording": wording}
 
 
 class NetworkObserver(jastrow.Observer):
@@ -60,37 +73,23 @@ class NetworkObserver(jastrow.Observer):
         return []
 
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
-        import pandas as pd
+        from jastrow_observers.networks.trials import Answering
 
-        frames, networks, facts = [], {}, dict[str, Any]()
+        parts, networks, facts = [], dict[str, Any](), dict[str, Any]()
         for each in self.passes(stimuli):
             frame = each.backbone.framing if each.backbone else lambda images: images
+            described = each.backbone.describe(*stimuli["image"].shape[1:3]) if each.backbone else each.described
             found = jastrow.map_batches(stimuli, each.look, each.name, size=self.batch, prepare=frame)
+            answering = Answering(self.choose, self.repeats, self.seed, each.words or (), each.categories)
             for name, columns in (each.observers(found) if each.observers else {each.name: found}).items():
-                frames.append(self._trials(name, stimuli["stimulus"].values, columns, each.words))
-                if each.backbone:
-                    networks[name] = each.backbone.describe(*stimuli["image"].shape[1:3])
+                parts.append(answering.responses(name, stimuli["stimulus"].values, list(each.by_wording(columns))))
+                networks |= {name: described} if described else {}
             facts |= each.facts
-        return self.stamp(jastrow.combine(jastrow.responses(pd.concat(frames)), stimuli), networks=networks, **facts)
+        return self.stamp(self.finish(jastrow.combine(parts, stimuli), stimuli), networks=networks, **facts)
 
-    def _trials(self, name: str, ids: np.ndarray, columns: Columns, words: tuple[str, str] | None) -> pd.DataFrame:
-        import numpy as np
-        import pandas as pd
-
-        from jastrow_observers.chance import generator
-
-        who = {"observer": name, "group": name, "human": False, "task": "choice"}
-        frame = pd.DataFrame({**who, "stimulus": ids, **columns})
-        if len(unanswered := ids[frame["p"].isna()]):
-            raise jastrow.JastrowError(f"{name} gave no probability for {unanswered[0]}. Check its weights.")
-        frame = frame.loc[frame.index.repeat(self.repeats)]
-        if self.choose == "best":
-            frame["response"] = frame["p"] > 0.5
-        else:
-            seed = columns.get("training_seed", self.seed)
-            draws = np.concatenate([generator(seed, name, stimulus).random(self.repeats) for stimulus in ids])
-            frame["response"] = draws < frame["p"]
-        return frame.assign(answer=np.where(frame["response"], words[1], words[0])) if words else frame
+    def finish(self, responses: xr.Dataset, stimuli: xr.Dataset) -> xr.Dataset:
+        """Add what depends on the answers to several stimuli."""
+        return responses
 
 
 def _answers(network: jastrow.Network, images: np.ndarray) -> Columns:

@@ -13,7 +13,7 @@ from jastrow_observers.experiment import database
 from jastrow_observers.people.formats import json_values
 from jastrow_observers.people.options import Reading
 
-FOR_OTHER_FILES = ("where", "swap", "positive", "negative", "pattern", "participant", "stimulus", "truth")
+FOR_OTHER_FILES = ("where", "swap", "positive", "negative", "pattern", "participant", "stimulus", "truth", "categories")
 Sessions = dict[str, dict[int, dict[str, Any]]]
 
 

@@ -49,6 +49,8 @@ class Human(jastrow.Observer, Reading):
         return [(path.as_posix() if named else path.name, kit.hash_file(path)) for path in self.input_files()]
 
     def observe(self, stimuli: xr.Dataset | None = None) -> xr.Dataset:
+        import numpy as np
+
         from jastrow_observers.people import collected, parsing
 
         paths, seen = self.input_files(), dict[str, Path]()
@@ -61,7 +63,10 @@ class Human(jastrow.Observer, Reading):
                 "These files mix jastrow's own trials with other formats. Read each kind in its own step."
             )
         frame = collected.read(self, paths, stimuli) if all(ours) else parsing.read(self, paths, stimuli)
-        return self.stamp(jastrow.combine(jastrow.responses(self._exclude(frame)), stimuli), **frame.attrs)
+        responses = jastrow.responses(self._exclude(frame))
+        if categories := frame.attrs.pop("categories", None):
+            responses = responses.assign_coords(category=np.array(categories, object))
+        return self.stamp(jastrow.combine(responses, stimuli), **frame.attrs)
 
     def _exclude(self, frame: pd.DataFrame) -> pd.DataFrame:
         import numpy as np

@@ -43,14 +43,18 @@ class Reading(jastrow.Component):
     """The group's name, where no column has it."""
     prefix: str = ""
     """Put before each participant's name, where two steps use the same ids for different people."""
-    task: Literal["choice", "adjustment"] = "choice"
-    """An adjustment's answer is a number."""
+    task: Literal["choice", "category", "adjustment"] = "choice"
+    """A choice has two answers, and a category is one of several. An adjustment's answer is a number."""
+    categories: Many[Word] = ()
+    """The words of several answers, which set the task `category`. Any other answer is an error. By default all that
+    occur."""
     swap: Pairs[Many[Word]] = {}
     """COLUMN=VALUE, or participant=ID: for rows that meet all of these, `positive` and `negative` change places."""
     positive_column: str | None = None
     """A column that holds, for each trial, the answer that counts as 1."""
     truth: str | None = None
-    """A column with the right answer. The response is then 1 for right and 0 for wrong or unanswered."""
+    """A column with the right answer. The response is then 1 for right and 0 for wrong or unanswered. For the task
+    `category`, that goes to `correct` alone."""
     k: str | None = None
     """For counts: the column with the number of positive answers."""
     n: str | None = None
@@ -97,9 +101,15 @@ class Reading(jastrow.Component):
             raise ValueError("counts need both `k` and `n`")
         if sum(map(bool, (self.positive, self.positive_column, self.truth, self.k, self.task == "adjustment"))) > 1:
             raise ValueError("give only one of `positive`, `positive_column`, `truth`, counts and task = 'adjustment'")
+        of_two = [key for key in ("positive", "negative", "positive_column", "swap", "k") if getattr(self, key)]
+        if self.is_several_way() and (of_two or self.task == "adjustment"):
+            raise ValueError(f"`{[*of_two, 'task'][0]}` does not go with several answers; remove it")
         if (self.rt_min or 0) >= (self.rt_max or 100):
             raise ValueError("`rt_min` must be below `rt_max`, and both in seconds")
         return self
+
+    def is_several_way(self) -> bool:
+        return self.task == "category" or bool(self.categories)
 
     def columns(self) -> dict[str, str]:
         """The column behind each thing that is kept, the answer first."""

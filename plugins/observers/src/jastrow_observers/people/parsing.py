@@ -12,6 +12,8 @@ from jastrow import JastrowError, kit
 from jastrow_observers.people.options import Reading
 from jastrow_observers.people.rows import Rows, each, speller, trial_rows
 
+MOST_CATEGORIES = 1000
+
 
 def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
     rows = trial_rows(options, paths)
@@ -25,15 +27,17 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
             raise JastrowError(
                 f"The median of {options.rt!r} would be {typical:g} seconds. Set `rt_unit` to 'ms' or 's' to match."
             )
-    stated = {"task": options.task, **_words(options, rows)}
+    stated = {"task": "category" if options.is_several_way() else options.task, **_words(options, rows)}
     # A factor of the user's may have one of these names.
     stated = {name: values for name, values in stated.items() if name not in options.factor}
+    if options.is_several_way():
+        frame.attrs["categories"] = _categories(options, rows)
     return frame.assign(**stated, **_answers(options, rows))
 
 
 def _words(options: Reading, rows: Rows) -> dict[str, Any]:
     """The answers as they were given, where the options name them."""
-    if not (options.positive or options.positive_column or options.truth):
+    if not (options.positive or options.positive_column or options.truth or options.is_several_way()):
         return {}
     return {"answer": each(rows.values["response"], speller(options)).where(rows.answered, "")}
 
@@ -66,8 +70,34 @@ def _answers(options: Reading, rows: Rows) -> dict[str, Any]:
     if options.task == "adjustment":
         return {"response": rows.numbers("response") * np.where(swapped, -1, 1)}
     said = each(values["response"], spell)
-    if not options.truth:
-        return {"response": np.where(rows.answered, _choices(options, rows, said).to_numpy(bool) ^ swapped, np.nan)}
+    scored = {"correct": _rightness(options, rows, said)} if options.truth else {}
+    if options.is_several_way():
+        places = pd.Index(_categories(options, rows)).get_indexer(said)
+        return {"response": np.where(rows.answered, places, np.nan), **scored}
+    if options.truth:
+        return {"response": scored["correct"], **scored}
+    return {"response": np.where(rows.answered, _choices(options, rows, said).to_numpy(bool) ^ swapped, np.nan)}
+
+
+def _categories(options: Reading, rows: Rows) -> list[str]:
+    said = each(rows.values["response"], speller(options))
+    given = sorted(said[rows.answered].unique())
+    words = list(dict.fromkeys(map(speller(options), options.categories))) or given
+    if strays := [word for word in given if word not in words]:
+        raise JastrowError(
+            f"{rows.place(said == strays[0])}: the answer {strays[0]!r} is none of the `categories`. "
+            "List it there or in `missing`, or leave its rows out with `where`."
+        )
+    if not 2 <= len(words) <= MOST_CATEGORIES:
+        raise JastrowError(
+            f"{options.response!r} has {len(words):,} different answers, and 2 to {MOST_CATEGORIES:,} are allowed. "
+            "Check `response`, or list the `categories`."
+        )
+    return words
+
+
+def _rightness(options: Reading, rows: Rows, said: pd.Series) -> pd.Series:
+    values, spell = rows.values, speller(options)
     if (empty := values["truth"] == "").any():
         raise JastrowError(f"{rows.place(empty)}: {options.truth!r} is empty. Leave such rows out with `where`.")
     right = (said == each(values["truth"], spell)) & rows.answered
@@ -75,7 +105,7 @@ def _answers(options: Reading, rows: Rows) -> dict[str, Any]:
         raise JastrowError(
             f"No answer in {options.response!r} ever equals {options.truth!r}. Check that they use the same codes."
         )
-    return {"response": right, "correct": right}
+    return right
 
 
 def _one_spelling(options: Reading, cells: pd.Series) -> pd.Series:

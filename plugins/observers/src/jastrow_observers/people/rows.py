@@ -71,7 +71,7 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     cells = pd.concat(frames).rename_axis("@line").reset_index()
     columns = {"participant": "@file"} | options.columns()
     values = pd.DataFrame({name: _cut(cells[column], options.pattern.get(name)) for name, column in columns.items()})
-    answers = set(map(kit.canonical, options.positive + options.negative))
+    answers = set(map(kit.canonical, options.positive + options.negative + options.categories))
     unanswered = {*kit.BLANK, *map(kit.canonical, options.missing)} - answers
     said = values["k" if options.k else "response"]
     answered = ~each(said, lambda cell: kit.canonical(cell) in unanswered).astype(bool)

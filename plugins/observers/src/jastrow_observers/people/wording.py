@@ -18,7 +18,7 @@ def row_name(trials: pd.DataFrame) -> str:
 
 def is_scored(options: Reading, trials: pd.DataFrame) -> bool:
     """Whether answers were marked right or wrong, so that a missing one counts as wrong."""
-    return bool(options.truth) and "correct" in trials
+    return bool(options.truth) and "correct" in trials and not options.is_several_way()
 
 
 def _size(trials: pd.DataFrame, row: str) -> str:

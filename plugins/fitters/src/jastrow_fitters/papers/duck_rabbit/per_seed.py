@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import jastrow
-from jastrow import Input, Table
-from jastrow_fitters.analysis import Analysis, condition
+from jastrow import Input, JastrowError, Table
+from jastrow_fitters.analysis import Analysis, condition, is_blank
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +54,11 @@ class PerSeed(Analysis):
         import pandas as pd
 
         trials = self.trials(responses)
+        if "wording" in trials:
+            # The paper asked no model in words, and several wordings would not be its five single trials.
+            trials = trials[trials["human"] | is_blank(trials["wording"])]
+        if trials.empty:
+            raise JastrowError("The paper's procedure takes people and classifiers, and there are none.")
         parts = [(trials[trials["human"]], ["guidance"]), (trials[~trials["human"]], ["guidance", "seed"])]
         curves = pd.concat([self._modes(some, by) for some, by in parts if len(some)])
         cells = curves.groupby(["group", "human", "guidance"], sort=False)
