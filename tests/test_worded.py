@@ -13,7 +13,7 @@ import jastrow
 from jastrow import JastrowError, testing
 from jastrow_fitters import Agreement, Bayes, Groups, Logistic
 from jastrow_observers import Finetuned, Readout, Simulated, Vlm, ZeroShot
-from jastrow_observers.worded.ends import failures, marked
+from jastrow_observers.worded.ends import failures, passing
 from jastrow_observers.worded.questions import filled, orders
 from jastrow_probes import GradCam, Predict, Rdm
 from peers import asked_in_a_loop
@@ -149,12 +149,8 @@ def test_wording_widens_the_interval_of_agreement():
 
 
 def test_a_wording_that_fails_the_ends_is_marked():
-    trials = asked([0.5, 2]).assign(stimulus="")
+    trials = asked([0.5, 2])
     trials = pd.concat([trials, trials.query("wording == 'w0'").assign(wording="reversed", p=lambda f: 1 - f["p"])])
-
-    def passing(ends):
-        responses = marked(jastrow.responses(trials), STIMULI, ends)
-        return set(responses["wording"].values[responses["passes_ends"]]), next(failures(responses))
-
-    assert passing({})[0] == {"w0", "reversed"} and "(alpha 0 and 1) with 1 of 3" in passing({})[1]
-    assert passing({"alpha": ("0", "1")})[0] == {"w0"}
+    either_way = passing(trials, {})
+    assert list(either_way) == [True, False, True] and "(alpha 0 and 1) with 1 of 3" in next(failures(either_way))
+    assert list(passing(trials, {"alpha": ("0", "1")})) == [True, False, False]

@@ -13,7 +13,7 @@ from jastrow.kit.scores import FEWEST_UNITS
 
 NOT_FACTORS = (
     *("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded"),
-    *("order_effect", "passes_ends", "wording"),
+    *("order_effect", "wording"),
     *("observer", "group", "human", "stimulus", "image_hash", "file", "match"),
 )
 ITEMS = ("item", "seed")

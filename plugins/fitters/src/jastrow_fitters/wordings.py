@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 import jastrow
 
-OF_A_WORDING = ("wording", "mass", "order_effect", "passes_ends")
+OF_A_WORDING = ("wording", "mass", "order_effect")
 
 
 def wording_of(trials: pd.DataFrame, analysed: Collection[str | None] = ()) -> pd.Series:

@@ -12,8 +12,17 @@ from jastrow_fitters.curves.counts import Counts
 
 MOST_CELLS = 2 * 10**7
 MEASURES = (
-    *("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded", "_value"),
-    *("order_effect", "passes_ends"),
+    "response",
+    "answer",
+    "p",
+    "rt",
+    "correct",
+    "reading",
+    "mass",
+    "order_effect",
+    "shown",
+    "excluded",
+    "_value",
 )
 NAMES_OF_AN_IMAGE = ("stimulus", "image_hash", "file", "match")
 

@@ -35,7 +35,14 @@ class Confusion(Analysis):
         if trials.empty:
             raise JastrowError("No trial has an answer. Check `where` and the exclusions.")
         keys = {"group": trials["group"], "truth": trials["_truth"], "answer": trials["answer"]}
-        counts = pd.DataFrame(keys).value_counts().to_xarray().reindex(answer=sorted(words)).fillna(0)
+        counts = (
+            pd.DataFrame(keys)
+            .value_counts()
+            .to_xarray()
+            .sortby(["group", "truth"])
+            .reindex(answer=sorted(words))
+            .fillna(0)
+        )
         by_group = (trials["_truth"] == trials["answer"]).groupby(trials["group"])
         result = xr.Dataset({"share": counts / counts.sum("answer"), "trials": counts})
         human = trials.groupby("group")["human"].all().to_xarray()

@@ -79,17 +79,15 @@ class NetworkObserver(jastrow.Observer):
         for each in self.passes(stimuli):
             frame = each.backbone.framing if each.backbone else lambda images: images
             described = each.backbone.describe(*stimuli["image"].shape[1:3]) if each.backbone else each.described
-            found = jastrow.map_batches(stimuli, each.look, each.name, size=self.batch, prepare=frame)
+            found = jastrow.map_batches(
+                stimuli, each.look, each.name, size=self.batch, prepare=frame, device=described.get("device")
+            )
             answering = Answering(self.choose, self.repeats, self.seed, each.words or (), each.categories)
             for name, columns in (each.observers(found) if each.observers else {each.name: found}).items():
                 parts.append(answering.responses(name, stimuli["stimulus"].values, list(each.by_wording(columns))))
                 networks |= {name: described} if described else {}
             facts |= each.facts
-        return self.stamp(self.finish(jastrow.combine(parts, stimuli), stimuli), networks=networks, **facts)
-
-    def finish(self, responses: xr.Dataset, stimuli: xr.Dataset) -> xr.Dataset:
-        """Add what depends on the answers to several stimuli."""
-        return responses
+        return self.stamp(jastrow.combine(parts, stimuli), networks=networks, **facts)
 
 
 def _answers(network: jastrow.Network, images: np.ndarray) -> Columns:

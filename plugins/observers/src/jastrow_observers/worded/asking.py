@@ -72,20 +72,17 @@ class Worded(NetworkObserver):
     def factors_given(self) -> list[str]:
         return [*super().factors_given(), "wording"]
 
-    def finish(self, responses: xr.Dataset, stimuli: xr.Dataset) -> xr.Dataset:
-        from jastrow_observers.worded.ends import marked
-
-        return responses if self.categories else marked(responses, stimuli, self.ends)
-
     def notices(self, result: xr.Dataset) -> Iterable[str]:
-        from jastrow_observers.worded.ends import failures
+        from jastrow_observers.worded.ends import failures, passing
 
-        return failures(result)
+        return failures(passing(jastrow.trials(result), self.ends))
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         from jastrow_observers.worded.display import by_wording
+        from jastrow_observers.worded.ends import passing
 
-        return [by_wording(result)]
+        trials = jastrow.trials(result)
+        return [by_wording(trials, passing(trials, self.ends))]
 
     def asked(self) -> str:
         """For the methods."""

@@ -4,53 +4,44 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-import jastrow
 from jastrow import JastrowError, kit
 
 RIGHT_AT_LEAST = 0.75
 """The share of the images at each end."""
+Ends = Mapping[str, tuple[str, str]]
 
 
-def marked(responses: xr.Dataset, stimuli: xr.Dataset, ends: Mapping[str, tuple[str, str]]) -> xr.Dataset:
-    """With `passes_ends` for each observer and wording, where there are ends."""
-    named = ends or _extremes(jastrow.factors(stimuli))
-    if not named:
-        return responses
-    ((factor, levels),), trials = named.items(), jastrow.trials(responses)
-    shares = []
+def passing(trials: pd.DataFrame, named: Ends) -> pd.Series | None:
+    """By observer and wording, under the name of the ends; None where there are no ends."""
+    if "p" not in trials or not (ends := named or _extremes(trials)):
+        return None
+    ((factor, levels),), shares = ends.items(), []
     for level in levels:
         if not (at_end := kit.select(trials, {factor: [level]})).any():
             raise JastrowError(f"No stimulus has {factor} = {level}. Correct `ends`.")
         is_positive = (trials["p"] > 0.5).where(at_end).astype(float)
-        shares.append(is_positive.groupby([trials["observer"], trials["wording"]]).transform("mean"))
+        shares.append(is_positive.groupby([trials["observer"], trials["wording"]], sort=False).mean())
     first, last = shares
     passes = np.minimum(1 - first, last) >= RIGHT_AT_LEAST
-    if not ends:
+    if not named:
         passes |= np.minimum(first, 1 - last) >= RIGHT_AT_LEAST
-    responses = responses.assign(passes_ends=("trial", passes.to_numpy()))
-    return kit.stamp(responses, ends=f"{factor} {levels[0]} and {levels[1]}")
+    return passes.rename(f"{factor} {levels[0]} and {levels[1]}")
 
 
-def _extremes(factors: pd.DataFrame) -> dict[str, tuple[str, str]]:
-    numeric = factors.select_dtypes("number").drop(columns=["item", "seed"], errors="ignore")
-    varying = list(numeric.columns[numeric.nunique() > 1])
-    names = ["alpha"] if "alpha" in varying else varying
+def _extremes(trials: pd.DataFrame) -> Ends:
+    numeric = kit.image_factors(trials).select_dtypes("number").drop(columns=["item", "seed"], errors="ignore")
+    names = ["alpha"] if "alpha" in numeric else list(numeric)
     if len(names) != 1:
         return {}
     return {names[0]: (kit.canonical(numeric[names[0]].min()), kit.canonical(numeric[names[0]].max()))}
 
 
-def failures(responses: xr.Dataset) -> Iterator[str]:
-    if "passes_ends" not in responses:
-        return
-    trials = jastrow.trials(responses)
-    passes = (trials["passes_ends"] != 0).groupby([trials["observer"], trials["wording"]], sort=False).all()
-    for observer, own in passes.groupby("observer", sort=False):
+def failures(passes: pd.Series | None) -> Iterator[str]:
+    for observer, own in () if passes is None else passes.groupby("observer", sort=False):
         if failed := int((~own).sum()):
+            how = f" with {failed} of {len(own)} wordings" if len(own) > 1 else ""
             yield (
-                f"{observer} fails the ends ({jastrow.provenance(responses)['ends']}) with {failed} of {len(own)} "
-                f"wordings: it tells under {RIGHT_AT_LEAST:.0%} of their images apart as asked. If those images are "
-                "unambiguous, its answers say little about what it perceives."
+                f"{observer} fails the ends ({own.name}){how}: at one of them, under {RIGHT_AT_LEAST:.0%} of the "
+                "images get that end's answer. If they are unambiguous, its answers say little about what it perceives."
             )
