@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
+from jastrow.base.estimates import Estimate
 from jastrow.base.files import atomic
 from jastrow.base.scratch import progress, task_folder
 from jastrow.data.netcdf import LOCK
@@ -49,12 +50,14 @@ def map_batches(
     prepare: Callable[[np.ndarray], Any] = lambda images: images,
     beside: Sequence[xr.Dataset] = (),
     resumable: bool = True,
+    device: object = None,
 ) -> dict[str, np.ndarray]:
     """Apply `function` to all images and join the arrays it returns, each with one row for each image.
 
     The next batch is read and put through `prepare` in a thread meanwhile. In a run, if `resumable`, each batch's
     result is saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
-    `function` also gets the batch at the same positions of each set in `beside`.
+    `function` also gets the batch at the same positions of each set in `beside`. With a `device`, work of over half a
+    minute logs one line that names it and says about how long is left.
     """
     count, ids = stimuli.sizes["stimulus"], stimuli["stimulus"].values
     starts = range(0, count, size)
@@ -67,6 +70,7 @@ def map_batches(
         return [prepare(read_images(each, slice(start, start + size))) for each in (stimuli, *beside)]
 
     inputs = read_ahead(fetch, [start for start in starts if start not in saved])
+    estimate = Estimate(label, len(starts) - len(saved), device)
     results: dict[str, np.ndarray] = {}
     for start in progress(starts, label):
         if start in saved:
@@ -75,6 +79,7 @@ def map_batches(
             batch = dict(function(*next(inputs)))
             if checkpoints:
                 _save_batch(batch, checkpoints[start])
+            estimate.advance()
         for name, values in batch.items():
             if name not in results:
                 results[name] = np.empty((count, *values.shape[1:]), values.dtype)

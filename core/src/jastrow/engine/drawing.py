@@ -6,6 +6,7 @@ import xarray as xr
 
 from jastrow.base import scratch
 from jastrow.base.errors import JastrowError
+from jastrow.base.estimates import Whole, part_of
 from jastrow.data import schema
 from jastrow.interfaces.component import Stimulus
 
@@ -23,6 +24,12 @@ def design_of(stimulus: Stimulus) -> pd.DataFrame:
 def labels_of(design: pd.DataFrame) -> xr.Dataset:
     factors = [name for name in design if not name.startswith("_")]
     return xr.Dataset(coords={name: ("stimulus", schema.plain(design[name])) for name in factors})
+
+
+def whole_of(name: str, count: int, size: int, start: int) -> Whole:
+    """The drawing of `count` images, as the batch that begins at `start` sees it."""
+    label = f"{name}, {count} {'image' if count == 1 else 'images'}"
+    return Whole(label, batches=max(1, count / size), is_first=start == 0)
 
 
 def render(stimulus: Stimulus, rows: pd.DataFrame) -> np.ndarray:
@@ -44,7 +51,8 @@ def draw_in_memory(stimulus: Stimulus) -> xr.Dataset:
     design, size = design_of(stimulus), stimulus.batch_size()
     batches = []
     for start in scratch.progress(range(0, len(design), size), stimulus.name):
-        batches.append(render(stimulus, design[start : start + size]))
+        with part_of(whole_of(stimulus.name, len(design), size, start)):
+            batches.append(render(stimulus, design[start : start + size]))
         schema.check_size((len(design), *batches[0].shape[1:]))
         refuse_mixed({batches[0].shape[1:], batches[-1].shape[1:]})
     scratch.held.clear()

@@ -26,6 +26,7 @@ from .measures import Sums as Sums
 from .measures import mean_of as mean_of
 from .measures import mean_of_others as mean_of_others
 from .measures import ratio as ratio
+from .plumbing import Estimate as Estimate
 from .plumbing import NoFiles as NoFiles
 from .plumbing import atomic as atomic
 from .plumbing import find_files as find_files

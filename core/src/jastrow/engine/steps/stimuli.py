@@ -11,6 +11,7 @@ import pandas as pd
 
 from jastrow.base import scratch
 from jastrow.base.errors import JastrowError
+from jastrow.base.estimates import Whole, part_of
 from jastrow.base.files import hash_value
 from jastrow.data.originals import table_marks
 from jastrow.data.schema import check_size
@@ -18,7 +19,7 @@ from jastrow.data.stamps import gather, stamp
 from jastrow.data.store import load, save, save_stimuli
 from jastrow.engine import places, released
 from jastrow.engine.cache import Record
-from jastrow.engine.drawing import design_of, labels_of, render
+from jastrow.engine.drawing import design_of, labels_of, render, whole_of
 from jastrow.engine.guard import protect_answered
 from jastrow.engine.keys import SOURCES, digest, hash_code, recipe_of, settings
 from jastrow.engine.places import Place
@@ -32,11 +33,14 @@ from jastrow.interfaces.component import origin
 class Render(Task):
     rows: pd.DataFrame
     keys: list[str]
+    whole: Whole
 
     def work(self) -> None:
         if self.component.costly:
             require_same(self.component, self.recipe[SOURCES])
-        places.write_shard(self.out, self.keys, self.code, render(opened(self.component), self.rows))
+        with part_of(self.whole):
+            pixels = render(opened(self.component), self.rows)
+        places.write_shard(self.out, self.keys, self.code, pixels)
 
 
 def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
@@ -94,7 +98,10 @@ class Drawing:
         if before is not None:
             self._reuse_file(before)
         missing, size = self._missing(), self.stimulus.batch_size()
-        return [self._task(missing[start : start + size]) for start in range(0, len(missing), size)]
+        return [
+            self._task(missing[start : start + size], whole_of(self.step, len(missing), size, start))
+            for start in range(0, len(missing), size)
+        ]
 
     def _reuse_file(self, before: Record) -> None:
         """The images in the step's own file win over those in shards."""
@@ -128,11 +135,17 @@ class Drawing:
         planned = dict(zip(self.design["stimulus"], self.keys, strict=True))
         return {name for name in drawn.keys() & planned if name in undrawn or drawn[name] not in ("", planned[name])}
 
-    def _task(self, rows: list[int]) -> Render:
+    def _task(self, rows: list[int], whole: Whole) -> Render:
         keys = [self.keys[row] for row in rows]
         out = self.shards / f"{hash_value(keys)}.npz"
         return Render(
-            component=self.stimulus, recipe=self.recipe, code=self.code, out=out, rows=self.design.iloc[rows], keys=keys
+            component=self.stimulus,
+            recipe=self.recipe,
+            code=self.code,
+            out=out,
+            rows=self.design.iloc[rows],
+            keys=keys,
+            whole=whole,
         )
 
     def describe(self, todo: Sequence[Task]) -> str:

@@ -4,17 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from jastrow.base.scratch import progress
 from jastrow.engine.tasks import Task
+from jastrow.engine.workers import notes
 from jastrow.engine.workers.cluster import Cluster
 from jastrow.engine.workers.common import DIED
 from jastrow.engine.workers.processes import Processes
 
 Workers = Callable[[Sequence[Task], str], Iterator[tuple[Task, str]]]
 """Does tasks under a label, and yields each with why it failed, or ""."""
+PATIENCE = 1
+"""The seconds between two looks for the workers' forecasts."""
+WATCHED = 64
+"""Only that many of the oldest unfinished tasks are looked at, since the rest are probably still waiting."""
 
 
 def in_process(tasks: Sequence[Task], label: str) -> Iterator[tuple[Task, str]]:
@@ -27,13 +33,28 @@ def _spread(pool: Cluster | Processes, tasks: Sequence[Task], label: str) -> Ite
     sent: dict[Future[str], tuple[Task, int]] = {}
 
     def send(task: Task) -> None:
+        # A killed run may have left one.
+        notes.take(task)
         saved, future = task.last_checkpoint(), pool.submit(task)
         sent[future] = task, saved
         future.add_done_callback(finished.put)
 
+    def relay(task: Task) -> None:
+        if forecast := notes.take(task):
+            forecast.say(pool.size())
+
+    def wait() -> Future[str]:
+        while True:
+            try:
+                return finished.get(timeout=PATIENCE)
+            except Empty:
+                for task, _ in islice(sent.values(), WATCHED):
+                    relay(task)
+
     def receive() -> tuple[Task, str]:
         while True:
-            task, saved = sent.pop(future := finished.get())
+            task, saved = sent.pop(future := wait())
+            relay(task)
             # A task may outlast many jobs' time limits. It goes on for as long as it gets further.
             if (failure := pool.collect(future, task)) != DIED or task.last_checkpoint() == saved:
                 return task, failure

@@ -44,6 +44,12 @@ class Cluster:
         if not self.client.nthreads():
             log.info("The scheduler has no workers yet. Tasks will wait for them.")
 
+    def size(self) -> int:
+        try:
+            return max(1, len(self.client.nthreads()))
+        except (OSError, RuntimeError):
+            raise JastrowError(self.lost) from None
+
     def submit(self, task: Task) -> Future[str]:
         if self.client.status != "running":
             raise JastrowError(self.lost)

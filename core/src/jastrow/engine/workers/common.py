@@ -9,6 +9,7 @@ from jastrow.base.files import hash_file
 from jastrow.base.sources import hash_package, neighbours
 from jastrow.engine.keys import hash_packages
 from jastrow.engine.tasks import Task
+from jastrow.engine.workers import notes
 
 DIED = (
     "Its worker process died each time it was tried, most likely for want of memory or time. Run again with fewer or "
@@ -37,7 +38,10 @@ def do(task: Task, code: dict[str, str]) -> str:
                 "any Dask workers, and run again."
             )
     # A worker can die after saving, and Dask then repeats even the tasks that it had reported as done.
-    return "" if task.out.exists() else task()
+    if task.out.exists():
+        return ""
+    with notes.leaving(task):
+        return task()
 
 
 def gpus() -> list[str]:

@@ -33,6 +33,9 @@ class Processes:
         gpu = self.gpus[number % len(self.gpus)] if self.gpus else None
         return ProcessPoolExecutor(1, self.context, _prepare, (gpu, self.threads, self.started))
 
+    def size(self) -> int:
+        return len(self.pools)
+
     def submit(self, task: Task) -> Future[str]:
         return self.waiters.submit(self._see_through, task, code_of(task))
 

@@ -13,6 +13,9 @@ from jastrow_observers.chance import generator
 from jastrow_observers.learning import checkpoints
 from jastrow_observers.learning.trainee import Trainee
 
+NO_CHANNELS_LAST = ("mps",)
+"""The devices where batch norm's backward pass can crash in that layout (pytorch issue 188371)."""
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -38,7 +41,8 @@ class Training:
         self.backbone = trainee.backbone()
         device = self.backbone.device
         # Settled before a checkpoint changes the weights, since the memory layout decides the rounding.
-        layout = torch.channels_last if self.backbone.anatomy.tuned else torch.contiguous_format
+        self.is_channels_last = bool(self.backbone.anatomy.tuned) and device.type not in NO_CHANNELS_LAST
+        layout = torch.channels_last if self.is_channels_last else torch.contiguous_format
         trainee.whole.to(device, memory_format=layout)  # type: ignore[call-overload]
         self.adam = torch.optim.Adam(trainee.whole.parameters(), weight_decay=schedule.weight_decay)
         self.is_half = schedule.mixed_precision and device.type == "cuda"
@@ -58,9 +62,11 @@ class Training:
             self.ran["threads"] = used
             checkpoint = self._checkpoint(folder, name, position)
             history = checkpoints.resume(checkpoint, *state) if checkpoint.exists() else []
-            for epoch in range(len(history), schedule.epochs):
+            epochs = range(len(history), schedule.epochs)
+            estimate = kit.Estimate(f"{name}, training", len(epochs) * len(self.rows), self.backbone.device)
+            for epoch in epochs:
                 label = f"{name}, epoch {epoch + 1} of {schedule.epochs}"
-                history.append(self._epoch(epoch, label))
+                history.append(self._epoch(epoch, label, estimate))
                 if len(validation):
                     # A kill before the checkpoint repeats the epoch, and these readings with it.
                     readings = self.trainee.read(validation, label, schedule.batch, resumable=False)
@@ -82,7 +88,7 @@ class Training:
         loss = self.trainee.loss(torch.tensor(readings), torch.tensor(targets))
         return {f"{part}_loss": float(loss), f"{part}_score": self.trainee.lesson.score(readings, rows)}
 
-    def _epoch(self, epoch: int, label: str) -> dict[str, float]:
+    def _epoch(self, epoch: int, label: str, estimate: kit.Estimate) -> dict[str, float]:
         trainee, schedule = self.trainee, self.schedule
         self.adam.param_groups[0]["lr"] = schedule.learning_rate * schedule.decay ** (epoch // schedule.decay_every)
         random = generator(schedule.seed, "epoch", epoch)
@@ -93,7 +99,8 @@ class Training:
         batches = np.array_split(np.arange(len(rows)), max(1, round(len(rows) / schedule.train_batch)))
 
         def fetch(batch: np.ndarray) -> np.ndarray:
-            return self.backbone.framing(kit.read_images(trainee.lesson.stimuli, rows[batch]))
+            framed = self.backbone.framing(kit.read_images(trainee.lesson.stimuli, rows[batch]))
+            return framed if self.is_channels_last else _channels_first(framed)
 
         trainee.whole.to(self.backbone.device).train()
         readings, dtype = np.empty(len(rows)), torch.float16 if self.is_half else torch.float32
@@ -109,4 +116,10 @@ class Training:
             self.scaler.step(self.adam)
             self.scaler.update()
             readings[batch] = read.detach().cpu().numpy()
+            estimate.advance(len(batch))
         return self._scores("train", readings, rows, targets)
+
+
+def _channels_first(framed: np.ndarray) -> np.ndarray:
+    """The same (image, y, x, 3), stored channel by channel. A convolution gives the layout that its input has."""
+    return np.ascontiguousarray(framed.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)
