@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 import jastrow
-from jastrow import JastrowError, Many, PathOrName, kit
+from jastrow import Many, PathOrName, kit
+from jastrow_stimuli import model_files
 
 if TYPE_CHECKING:
     import numpy as np
@@ -77,36 +78,22 @@ class LerpDiffusion(jastrow.Stimulus):
     def batch_size(self) -> int:
         return self.batch
 
-    def _index(self) -> str | None:
-        """The model's index file, if it is on this machine."""
-        from huggingface_hub import try_to_load_from_cache
+    def preflight(self) -> None:
+        super().preflight()
+        self._known_files()
 
-        if Path(self.model).is_dir():
-            return str(Path(self.model, "model_index.json"))
-        try:
-            cached = try_to_load_from_cache(self.model, "model_index.json")
-        except ValueError:
-            raise JastrowError(f"{self.model} is neither a diffusers folder nor a hub id. Check the path.") from None
-        return cached if isinstance(cached, str) else None
+    def _known_files(self) -> model_files.ModelFiles | None:
+        """None until the model's index is on this machine."""
+        index = model_files.cached_index(self.model)
+        return model_files.described(self.model, index, self.safety_checker) if index else None
 
     def downloads(self) -> list[str]:
-        return [] if self._index() else [f"{self.model} from huggingface.co"]
+        files = self._known_files()
+        return [] if files and files.is_whole() else [f"{self.model} from huggingface.co"]
 
     def revision(self) -> str | None:
         """The hub commit that is used; None for a local folder."""
-        from huggingface_hub import hf_hub_download
-
-        if Path(self.model).is_dir():
-            return None
-        try:
-            return Path(self._index() or hf_hub_download(self.model, "model_index.json")).parent.name
-        except JastrowError:
-            raise
-        except Exception as error:
-            raise JastrowError(
-                f"Could not download {self.model} ({type(error).__name__}). Check the name and the connection, "
-                "run `hf auth login` for a gated model, or set `model` to a local diffusers folder."
-            ) from None
+        return None if Path(self.model).is_dir() else model_files.fetch_index(self.model).parent.name
 
     def fingerprint(self) -> Any:
         if revision := self.revision():
@@ -118,9 +105,7 @@ class LerpDiffusion(jastrow.Stimulus):
     def render(self, rows: pd.DataFrame) -> np.ndarray:
         from jastrow_stimuli.sampler import Sampler, Sampling
 
-        options = {option.name: getattr(self, option.name) for option in fields(Sampling)}
-        options["revision"] = self.revision()
-        sampling = Sampling(**options)
+        sampling = Sampling(**{option.name: getattr(self, option.name) for option in fields(Sampling)})
         return kit.kept(repr((sampling, self.fingerprint())), lambda: Sampler(sampling)).draw(rows)
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:

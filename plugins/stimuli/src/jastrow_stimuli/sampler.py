@@ -7,17 +7,26 @@ import diffusers
 import numpy as np
 import pandas as pd
 import torch
-import transformers
 
 from jastrow import JastrowError, kit
+from jastrow_stimuli import model_files, pipeline
+
+OUT_OF_MEMORY = (
+    "out of memory",  # CUDA and MPS
+    "CUBLAS_STATUS_ALLOC_FAILED",  # CUDA
+    "Invalid buffer size",  # MPS, for one tensor that is too large
+    "can't allocate memory",  # The CPU on Linux and macOS
+    "not enough memory",  # The CPU on Windows
+    "bad allocation",  # C++ on Windows
+    "bad_alloc",  # C++ elsewhere
+)
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """The options of `lerp-diffusion` that have these names, and the hub's revision."""
+    """The options of `lerp-diffusion` that have these names."""
 
     model: str
-    revision: str | None
     prompts: tuple[str, str]
     steps: int
     size: tuple[int, int] | None
@@ -34,10 +43,11 @@ class Sampler:
     def __init__(self, options: Sampling) -> None:
         self.options, self.batch, self.dtype = options, options.batch, kit.torch_dtype(torch, options.precision)
         self.device = kit.torch_device(torch, options.device)
-        self.pipe = self._load()
+        index = model_files.fetch_index(options.model)
+        files = model_files.described(options.model, index, options.safety_checker)
+        self.pipe = pipeline.load(files, self.dtype).to(self.device)
         self.xl = isinstance(self.pipe, diffusers.StableDiffusionXLPipeline)
-        is_stable_diffusion = self.xl or isinstance(self.pipe, diffusers.StableDiffusionPipeline)
-        if not is_stable_diffusion or self.pipe.unet.config.time_cond_proj_dim:
+        if self.pipe.unet.config.time_cond_proj_dim:
             raise JastrowError(
                 f"{options.model} is not a plain Stable Diffusion 1.x, 2.x or XL model. Choose one that is."
             )
@@ -47,21 +57,6 @@ class Sampler:
         if self.xl and self.dtype == torch.float16 and self.pipe.vae.config.force_upcast:
             self.pipe.vae.to(torch.float32)
         self.ends = [self._encode(prompt) for prompt in options.prompts]
-
-    def _load(self) -> Any:
-        for library in (diffusers, transformers):
-            library.utils.logging.set_verbosity_error()
-            library.utils.logging.disable_progress_bar()
-        try:
-            pipe = diffusers.DiffusionPipeline.from_pretrained(
-                self.options.model, revision=self.options.revision, dtype=self.dtype
-            )
-        except (OSError, ValueError) as error:
-            raise JastrowError(
-                f"Could not load {self.options.model}: {str(error).splitlines()[0]} "
-                "Check the connection, or set `model` to a whole local diffusers folder."
-            ) from None
-        return pipe.to(self.device)
 
     @torch.inference_mode()
     def _encode(self, prompt: str) -> tuple[torch.Tensor, ...]:
@@ -81,18 +76,25 @@ class Sampler:
 
     def _within_memory(self, rows: pd.DataFrame) -> np.ndarray:
         done: list[np.ndarray] = []
+        estimate = self._estimate(rows)
         while len(done) < len(rows):
             try:
-                done += list(self._sample(rows[len(done) : len(done) + self.batch]))
-            except RuntimeError as error:
-                if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
+                done += list(self._sample(rows[len(done) : len(done) + self.batch], estimate))
+            except (RuntimeError, MemoryError) as error:
+                if not (isinstance(error, MemoryError) or any(sign in str(error) for sign in OUT_OF_MEMORY)):
                     raise
                 if self.batch == 1:
                     raise JastrowError(
                         "One image does not fit in memory. Use precision fp16, or a smaller `size`."
                     ) from None
                 self.batch //= 2
+                estimate = self._estimate(rows)
         return np.stack(done)
+
+    def _estimate(self, rows: pd.DataFrame) -> kit.Estimate:
+        """It counts an image at each of its steps. Some schedulers take more steps than they are asked for."""
+        self.pipe.scheduler.set_timesteps(self.options.steps, device=self.device)
+        return kit.Estimate("denoising", len(rows) * len(self.pipe.scheduler.timesteps), self.device)
 
     def _conditions(self, rows: pd.DataFrame, part: int) -> torch.Tensor:
         """The empty prompt for each row, then each row's mix of the two prompts."""
@@ -101,7 +103,7 @@ class Sampler:
         return torch.cat([self.ends[0][part + 1].to(self.dtype)] * len(rows) + mixed)
 
     @torch.inference_mode()
-    def _sample(self, rows: pd.DataFrame) -> np.ndarray:
+    def _sample(self, rows: pd.DataFrame, estimate: kit.Estimate) -> np.ndarray:
         pipe, scheduler = self.pipe, self.pipe.scheduler
         # A generator for each image, on the CPU: its noise then depends on nothing but its seed.
         generators = [torch.Generator().manual_seed(int(seed)) for seed in rows["seed"]]
@@ -125,6 +127,9 @@ class Sampler:
                 scheduler.scale_model_input(torch.cat([latents] * 2), step), step, **inputs
             ).sample.chunk(2)
             latents = scheduler.step(free + guidance * (guided - free), step, latents, **extras).prev_sample
+            # A GPU runs behind Python. Reading a value waits for it, so that the step is timed in full.
+            latents.sum().item()
+            estimate.advance(len(rows))
         return self._decode(latents, rows)
 
     def _decode(self, latents: torch.Tensor, rows: pd.DataFrame) -> np.ndarray:
