@@ -15,6 +15,7 @@ from pathlib import Path
 import fitting
 import networks
 import stimuli
+import worded
 
 # For the tests' tiny models and their simulated designs and peers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -27,6 +28,8 @@ BENCHMARKS = {
     "power": fitting.power,
     "trials": fitting.trials,
     "imagenet": networks.imagenet,
+    "zero-shot": worded.zero_shot,
+    "vlm": worded.vlm,
     "gradcam": networks.gradcam,
     "rdm": networks.rdm,
     "layers": networks.layers,
