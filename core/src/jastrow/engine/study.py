@@ -23,6 +23,7 @@ class Step:
     title: str = ""
     stimuli: list[Ref] = field(default_factory=list)
     observers: list[Ref] = field(default_factory=list)
+    is_optional: bool = False
     skipped: str = ""
 
     @property

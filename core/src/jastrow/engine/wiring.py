@@ -26,8 +26,8 @@ class Wiring:
         kind = KINDS[step.section]
         cls = _class_of(table.pop("use", None), kind.component)
         step.title = "" if "title" in cls.model_fields else str(table.pop("title", ""))
-        is_optional = table.pop("optional", False)
-        if not isinstance(is_optional, bool):
+        step.is_optional = table.pop("optional", False)
+        if not isinstance(step.is_optional, bool):
             raise JastrowError("`optional` must be true or false, without quotes.")
         observers = table.pop("observers", []) if "observers" in kind.takes else []
         stimuli = table.pop("stimuli", None) if "stimuli" in kind.takes else []
@@ -40,7 +40,7 @@ class Wiring:
         try:
             step.component.preflight()
         except NoFiles as error:
-            if not is_optional:
+            if not step.is_optional:
                 raise
             step.skipped = f"It is optional, and its files are not there yet. {str(error).replace(f'{self.base}/', '')}"
         return step

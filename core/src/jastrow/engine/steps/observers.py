@@ -14,7 +14,7 @@ from jastrow.data.store import load
 from jastrow.data.striking import Strike, with_strike
 from jastrow.engine.joining import Joining
 from jastrow.engine.keys import hash_code, recipe_of, settings, sources_of
-from jastrow.engine.plans import Context, Outcome, Plan
+from jastrow.engine.plans import Context, Outcome, Plan, State
 from jastrow.engine.steps.training import Training
 from jastrow.engine.study import Step
 from jastrow.engine.tasks import Computation
@@ -38,6 +38,10 @@ class Observe(Computation):
 def plans(step: Step, context: Context, outcome: Outcome) -> Iterator[Plan]:
     base, strike = context.study.base, context.study.strike
     outcome.units = list(_usable_parts(context, outcome))
+    if step.is_optional and not outcome.units and outcome.component.downloads():
+        outcome.state, outcome.reason = State.SKIPPED, f"It is optional. {outcome.failures[0]}"
+        outcome.failures.clear()
+        return
     if step.trains:
         yield (training := Training(step, context, outcome))
         outcome.units = training.units()
