@@ -154,3 +154,17 @@ def test_a_wording_that_fails_the_ends_is_marked():
     either_way = passing(trials, {})
     assert list(either_way) == [True, False, True] and "(alpha 0 and 1) with 1 of 3" in next(failures(either_way))
     assert list(passing(trials, {"alpha": ("0", "1")})) == [True, False, False]
+
+
+def test_an_optional_model_that_cannot_be_downloaded_is_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    jastrow.save(STIMULI, tmp_path / "s.nc")
+    clip = {"use": "zero-shot", "model": "nobody/nothing", "stimuli": str(tmp_path / "s.nc"), **WORDS}
+    study = {
+        "observers": {"people": {"use": "simulated"}, "clip": clip},
+        "fits": {"f": {"use": "logistic", "x": "alpha"}},
+    }
+    with pytest.raises(JastrowError, match="Could not download"):
+        jastrow.run(study, tmp_path / "out")
+    results = jastrow.run(study, tmp_path / "out", changes={"clip.optional": True})
+    assert "It is optional. Could not download" in results.report.read_text() and results["f"].sizes["observer"] == 20

@@ -20,7 +20,7 @@ PARTIAL = ".partial"
 
 
 class NoFiles(JastrowError):
-    """Input files are not there. An `optional` step is skipped for this error and no other."""
+    """Input files are not there. An `optional` step is skipped for this error."""
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import pandas as pd
 
 from jastrow import JastrowError, kit
 
-RIGHT_AT_LEAST = 0.75
+RIGHT_AT_LEAST = 0.9
 """The share of the images at each end."""
 Ends = Mapping[str, tuple[str, str]]
 
