@@ -146,5 +146,5 @@ def test_a_notice_is_warned_of_stored_printed_and_reported(tmp_path):
     for _ in ("run", "cached"):
         with pytest.warns(Notice, match=text) as warned:
             results = jastrow.run(study, tmp_path / "out")
-        assert len(warned) == 1 and text in results.report.read_text()
+        assert len(warned) == 1 and text.replace("simulated-", "person-") in results.report.read_text()
     assert text in jastrow.open_results(tmp_path / "out").notices["fits.c"][0]

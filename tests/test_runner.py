@@ -53,9 +53,7 @@ def test_the_report_is_self_contained_and_labels_stay_text(tmp_path):
     page = jastrow.run(steps, tmp_path / "out").report.read_text()
     assert "<script" not in page and html.escape(label) in page
     assert {source[:5] for source in re.findall(r'src="([^"]*)"', page)} == {"data:"}
-    assert (
-        page.index('<section id="fits-f"') < page.index('<section id="stimuli-s"') < page.index('<section id="methods"')
-    )
+    assert page.index('id="fits-f"') < page.index('id="stimuli-s"') < page.index('id="methods"')
     links = [link for link in re.findall(r'href="([^"#]+)"', page)]
     assert {Path(link).suffix for link in links} == {".svg", ".pdf", ".csv"}
     assert all((tmp_path / "out" / link).is_file() for link in links)

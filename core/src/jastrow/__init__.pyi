@@ -8,6 +8,7 @@ from .base.scratch import workdir as workdir
 from .data.combining import combine as combine
 from .data.frames import factors as factors
 from .data.frames import responses as responses
+from .data.frames import rows as rows
 from .data.frames import table as table
 from .data.frames import trials as trials
 from .data.images import map_batches as map_batches
@@ -46,6 +47,7 @@ from .kit.figures import colour as colour
 from .kit.figures import figure as figure
 from .kit.figures import heat as heat
 from .kit.figures import legend as legend
+from .kit.figures import marker as marker
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import find as find
 from .report.results import Results as Results

@@ -131,6 +131,11 @@ def frames(dataset: xr.Dataset) -> list[pd.DataFrame]:
     return [main, *(_tidy(rest, names) for names in _by_shape(rest).values())]
 
 
+def rows(dataset: xr.Dataset) -> pd.DataFrame:
+    """A dataset's main table: one row for each curve of a fit, each trial, or each stimulus."""
+    return frames(dataset)[0]
+
+
 def beyond_trials(dataset: xr.Dataset) -> xr.Dataset:
     """The variables of responses that `trials` leaves out, with an entry for each of its rows."""
     rest = dataset.drop_vars(

@@ -15,6 +15,10 @@ from jastrow.data.schema import plain
 Strike = Mapping[str, Sequence[Any]]
 
 
+def reason(factor: str, value: Any) -> str:
+    return f"struck: {factor} = {value}"
+
+
 def struck(frame: pd.DataFrame, strike: Strike) -> np.ndarray:
     """For each row, the reason why the study's `strike` table leaves it out, or ""."""
     reasons = np.full(len(frame), "", object)
@@ -22,7 +26,7 @@ def struck(frame: pd.DataFrame, strike: Strike) -> np.ndarray:
         codes, seen = pd.factorize(frame[factor], use_na_sentinel=False)
         spelt = np.array([canonical(value) for value in seen])
         for value in strike[factor]:
-            reasons[(spelt == canonical(value))[codes]] = f"struck: {factor} = {value}"
+            reasons[(spelt == canonical(value))[codes]] = reason(factor, value)
     return reasons
 
 

@@ -42,6 +42,9 @@ class Manifest:
     """The name of the step behind each piece of costly work in the cache."""
     published: list[str] = field(default_factory=list)
     """The report's figures and tables."""
+    labels: dict[str, str] = field(default_factory=dict)
+    colours: dict[str, str] = field(default_factory=dict)
+    """The study's own, for figures that are drawn later."""
     format_version: int = FORMAT_VERSION
 
     @classmethod

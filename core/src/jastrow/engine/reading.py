@@ -17,7 +17,7 @@ from jastrow.interfaces.component import Component, option_key
 from jastrow.interfaces.options import listed
 from jastrow.plugins import registry
 
-SETTINGS = ("title", "description", "lead", "strike")
+SETTINGS = ("title", "description", "lead", "strike", "labels", "colours")
 
 
 def read(source: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | None = None) -> Study:
@@ -96,12 +96,37 @@ def _build(name: str, base: Path, content: Mapping[str, Any], tables: dict[str, 
         str(content.get("description", "")),
         [resolve(str(lead), list(steps)) for lead in listed(content.get("lead", []))],
         {factor: listed(values) for factor, values in strike.items()},
+        _labels(content),
+        _colours(content),
     )
     for step in study.steps.values():
         with _blaming(step.id):
             checking.check_step(step, study)
     checking.check_strike(study)
     return study
+
+
+def _texts(content: Mapping[str, Any], key: str) -> dict[str, str]:
+    table = content.get(key, {})
+    if not isinstance(table, Mapping) or not all(isinstance(value, str) for value in table.values()):
+        raise JastrowError(f'`{key}` is a table of texts. Put a name with a dot in quotes: "resnet18.a1_in1k" = "...".')
+    return dict(table)
+
+
+def _labels(content: Mapping[str, Any]) -> dict[str, str]:
+    labels = _texts(content, "labels")
+    if len(set(labels.values())) < len(labels):
+        raise JastrowError("Two names have the same label, so the report would merge them. Give each its own.")
+    return labels
+
+
+def _colours(content: Mapping[str, Any]) -> dict[str, str]:
+    if colours := _texts(content, "colours"):
+        from matplotlib.colors import is_color_like
+
+        if wrong := [colour for colour in colours.values() if not is_color_like(colour)]:
+            raise JastrowError(f'{wrong[0]!r} in `colours` is no colour. Write one such as "teal" or "#0072B2".')
+    return colours
 
 
 @contextmanager

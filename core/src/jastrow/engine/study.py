@@ -69,6 +69,9 @@ class Study:
     description: str
     lead: list[str]
     strike: dict[str, list[Any]]
+    labels: dict[str, str]
+    """What the report calls a group, an observer or an axis."""
+    colours: dict[str, str]
 
     def given(self) -> list[Path]:
         """The .nc files that stand in for steps."""

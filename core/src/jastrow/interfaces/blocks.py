@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from dataclasses import dataclass
+from html import escape
+from io import BytesIO
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,6 +21,9 @@ class TextBlock:
     strong: bool = False
     """Set it apart, as a finding."""
 
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.text)}</p>"
+
 
 @dataclass(frozen=True)
 class TableBlock:
@@ -27,6 +33,9 @@ class TableBlock:
     """For its CSV file."""
     frame: pd.DataFrame
     caption: str
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.caption)}</p>{self.frame.to_html(index=False, max_rows=60)}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,11 @@ class FigureBlock:
     figure: Figure
     caption: str
     """Says how to read it."""
+
+    def _repr_html_(self) -> str:
+        self.figure.savefig(file := BytesIO(), format="svg")
+        source = f"data:image/svg+xml;base64,{b64encode(file.getvalue()).decode()}"
+        return f'<img src="{source}"><p>{escape(self.caption)}</p>'
 
 
 Block = TextBlock | TableBlock | FigureBlock

@@ -1,8 +1,9 @@
 """One look for every component's figures."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from io import StringIO
 from typing import Any
 
 import matplotlib as mpl
@@ -16,7 +17,8 @@ from jastrow.data.images import read_images
 
 # Okabe and Ito's colour-blind-safe set, then four of Paul Tol's.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#44AA99")
-GREYS = ("#000000", "#777777", "#AAAAAA")
+OF_PEOPLE = ("#000000", "#B2182B", "#8C6D31", "#6A3D9A", "#777777")
+MARKERS = "osD^vP<>X*"
 STYLE: Any = {
     "font.size": 8.5,
     "axes.titlesize": 8.5,
@@ -29,30 +31,52 @@ STYLE: Any = {
     "legend.frameon": False,
     "pdf.fonttype": 42,
     "savefig.dpi": 200,
+    "svg.fonttype": "none",
     "svg.hashsalt": "jastrow",
     "text.parse_math": False,
 }
 _groups: ContextVar[dict[bool, list[str]]] = ContextVar("groups")
+_chosen: ContextVar[Mapping[str, str] | None] = ContextVar("chosen", default=None)
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, though pyplot does not know it."""
+
+    def _repr_svg_(self) -> str:
+        self.savefig(text := StringIO(), format="svg")
+        return text.getvalue()
 
 
 @contextmanager
-def styled(people: Sequence[str], networks: Sequence[str]) -> Iterator[None]:
-    token = _groups.set({True: list(people), False: list(networks)})
+def styled(people: Sequence[str], networks: Sequence[str], colours: Mapping[str, str] | None = None) -> Iterator[None]:
+    groups, chosen = _groups.set({True: list(people), False: list(networks)}), _chosen.set(colours)
     try:
         with mpl.rc_context(STYLE):
             yield
     finally:
-        _groups.reset(token)
+        _groups.reset(groups)
+        _chosen.reset(chosen)
+
+
+def _place(group: str, human: bool) -> int:
+    if _groups.get(None) is None:
+        _groups.set({True: [], False: []})
+    known = _groups.get()[bool(human)]
+    if group not in known:
+        known.append(group)
+    return known.index(group)
 
 
 def colour(group: str, human: bool = False) -> str:
-    """A group's colour, the same throughout a report: black or grey for people, a safe hue for a network."""
-    if _groups.get(None) is None:
-        _groups.set({True: [], False: []})
-    known, palette = _groups.get()[bool(human)], GREYS if human else COLOURS
-    if group not in known:
-        known.append(group)
-    return palette[known.index(group) % len(palette)]
+    """A group's colour, the same throughout a report: the study's choice, a dark one for people, or a safe hue."""
+    palette = OF_PEOPLE if human else COLOURS
+    return (_chosen.get() or {}).get(group) or palette[_place(group, human) % len(palette)]
+
+
+def marker(group: str, human: bool = False) -> str:
+    """A group's marker, which tells it apart without colour."""
+    place = _place(group, human)
+    return MARKERS[(place if human else place + len(_groups.get()[True])) % len(MARKERS)]
 
 
 def figure(
@@ -61,7 +85,7 @@ def figure(
     """A figure with a flat list of axes, each of `size` inches. `shared` goes to `subplots`."""
     columns = min(columns, panels)
     rows = -(-panels // columns)
-    result = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    result = NotebookFigure((size[0] * columns, size[1] * rows), layout="constrained")
     axes = list(result.subplots(rows, columns, squeeze=False, **shared).ravel())
     for i in range(panels, len(axes)):
         axes[i].set_visible(False)

@@ -4,7 +4,7 @@ import base64
 import logging
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,29 @@ from markupsafe import Markup, escape
 from jastrow.base.errors import failure_of
 from jastrow.base.files import atomic, slugs
 from jastrow.data.originals import refuse_to_replace
+from jastrow.data.striking import Strike
 from jastrow.engine.manifest import Manifest
 from jastrow.engine.plans import Context
-from jastrow.report.sections import groups_in, section
+from jastrow.report import layout
+from jastrow.report.cast import Cast, write_key
+from jastrow.report.sections import section
+from jastrow.report.sharing import Sharing
 
 log = logging.getLogger("jastrow")
 
 
 def write_report(context: Context, manifest: Manifest) -> Path:
     log.info("report: writing")
-    sections, files = _sections(context)
+    study, sharing = context.study, _sharing(context, manifest)
+    sections, files = _sections(context, sharing)
     versions = _versions(part["provenance"] for part in sections.values())
-    methods = dict.fromkeys(sections[name]["methods"] for name in context.study.steps)
+    in_order = [sections[name] for name in study.steps]
+    methods = layout.methods(in_order, list(_struck(study.strike, sharing)))
+    answer, checks = layout.take_answer(sections, study.lead), layout.checks(in_order)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("jastrow"), autoescape=True, trim_blocks=True)
     environment.filters["prose"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
     page = environment.get_template("report.html").render(
-        study=context.study, sections=sections.values(), versions=versions, methods=methods
+        study=study, sections=sections.values(), answer=answer, checks=checks, versions=versions, methods=methods
     )
     path = context.cache.out / "report.html"
     read = [mark for part in sections.values() for mark in part["provenance"].get("read", [])]
@@ -44,6 +51,21 @@ def write_report(context: Context, manifest: Manifest) -> Path:
     return path
 
 
+def _sharing(context: Context, manifest: Manifest) -> Sharing:
+    study, out = context.study, context.cache.out
+    made = [name for name, outcome in context.outcomes.items() if name in outcome.refs]
+    cast = Cast.of([*(context.cache.outputs[name] for name in made if name.startswith("observers.")), *study.given()])
+    write_key(pseudonyms := cast.pseudonyms(out), out)
+    manifest.labels, manifest.colours = study.labels, study.colours
+    return Sharing(cast, pseudonyms, study.labels, study.colours, [study.base, out, Path.home()])
+
+
+def _struck(strike: Strike, sharing: Sharing) -> Iterator[str]:
+    for factor, values in strike.items():
+        names = sharing.pseudonyms if factor == "observer" else {}
+        yield f"Trials with {factor} = {' or '.join(names.get(str(v), str(v)) for v in values)} were excluded."
+
+
 def _versions(provenances: Iterable[dict[str, Any]]) -> dict[str, str]:
     """A cached step may have been made with another version than the rest."""
     used: dict[str, list[str]] = {}
@@ -53,20 +75,19 @@ def _versions(provenances: Iterable[dict[str, Any]]) -> dict[str, str]:
     return {name: " and ".join(dict.fromkeys(versions)) for name, versions in used.items()}
 
 
-def _sections(context: Context) -> tuple[dict[str, dict[str, Any]], dict[str, Path]]:
+def _sections(context: Context, sharing: Sharing) -> tuple[dict[str, dict[str, Any]], dict[str, Path]]:
     """Each step's section in the report's order, and the files that go beside the report."""
     study, cache, outcomes = context.study, context.cache, context.outcomes
-    groups = groups_in({name: cache.outputs[name] for name, outcome in outcomes.items() if name in outcome.refs})
     order = list(dict.fromkeys([*study.lead, *study.steps]))
     sections: dict[str, dict[str, Any]] = {}
     files: dict[str, Path] = {}
     for name, slug in zip(order, slugs(name.replace(".", "-", 1) for name in order), strict=True):
         step, outcome = study.steps[name], outcomes[name]
-        content: dict[str, Any] = {"blocks": [], "methods": "", "provenance": {}}
+        content: dict[str, Any] = {"blocks": [], "methods": "", "provenance": {}, "reworded": {}, "of_people": False}
         notes = [f"This step was skipped. {outcome.reason}"] if outcome.reason else []
         if name in outcome.refs:
             try:
-                folder, content = section(name, outcome, cache.folder / "report", groups)
+                folder, content = section(name, outcome, cache.folder / "report", sharing)
                 files |= _attach(content["blocks"], folder, slug)
                 outcome.uses[folder] = False
             except Exception as error:
@@ -75,7 +96,13 @@ def _sections(context: Context) -> tuple[dict[str, dict[str, Any]], dict[str, Pa
             notes.append(f"{cache.outputs[name].relative_to(cache.out)} is left from an earlier run.")
         title = step.title or f"{step.section.capitalize()}: {step.name}"
         heading = {"id": name, "slug": slug, "title": title, "notes": notes + outcome.notices}
-        sections[name] = content | heading | {"failures": outcome.failures}
+        # The options of a step that reads people's files name those files, and often the people.
+        options = {} if content["of_people"] else sharing.options(content["provenance"].get("options", {}))
+        sections[name] = content | heading | {"failures": list(map(sharing.text, outcome.failures)), "options": options}
+    # A fit repeats the notices of its responses.
+    reworded = {note: shown for part in sections.values() for note, shown in part["reworded"].items()}
+    for part in sections.values():
+        part["notes"] = [sharing.text(reworded.get(note, note)) for note in part["notes"]]
     return sections, files
 
 

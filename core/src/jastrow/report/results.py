@@ -18,7 +18,9 @@ from jastrow.engine.study import resolve
 from jastrow.interfaces.blocks import FigureBlock
 from jastrow.interfaces.options import Ref
 from jastrow.plugins import registry
-from jastrow.report.sections import blocks_of, groups_in
+from jastrow.report.cast import Cast
+from jastrow.report.sections import blocks_of
+from jastrow.report.sharing import Sharing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +42,7 @@ class Results(Mapping[str, xr.Dataset]):
 
     def __init__(self, folder: Path, manifest: Manifest, components: Mapping[str, Any] | None = None) -> None:
         self._folder, self._steps, self._components = folder, manifest.steps, components or {}
+        self._manifest = manifest
         self.paths = {name: folder / file for entry in self._steps.values() for name, file in entry.files.items()}
         self.report = folder / "report.html"
         self.ran = [name for name, entry in self._steps.items() if entry.state == State.RAN.value]
@@ -62,15 +65,34 @@ class Results(Mapping[str, xr.Dataset]):
     def __len__(self) -> int:
         return len(self.paths)
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        rows = {
+            name: {
+                "holds": ", ".join(f"{size:,} {dim}" for dim, size in self[name].sizes.items()) if name in self else "",
+                "to check": " ".join([*entry.failures, *entry.notices]),
+            }
+            for name, entry in self._steps.items()
+        }
+        with pd.option_context("display.max_colwidth", None):
+            return str(pd.DataFrame.from_dict(rows, orient="index").to_html())
+
     def figures(self, name: str) -> "dict[str, Figure]":
         """A step's figures by name, drawn afresh as in the report, to change and to save."""
-        from jastrow.kit.figures import styled
-
         step = self._resolve(name).replace("training.", "observers.", 1)
         component = self._components.get(step) or self._rebuilt(step)
         training = self.paths.get(step.replace("observers.", "training.", 1)) if step.startswith("observers.") else None
-        with styled(*groups_in(self.paths)):
-            blocks = blocks_of(component, load(self.paths[step]), training)
+        cast = Cast.of(path for name, path in self.paths.items() if name.startswith("observers."))
+        sharing = Sharing(cast, cast.pseudonyms(self._folder), self._manifest.labels, self._manifest.colours)
+        with sharing.styled():
+            try:
+                blocks = list(blocks_of(component, load(self.paths[step]), training, sharing))
+            except KeyError as error:
+                raise JastrowError(
+                    f"The figures of {step} need {error}, which a result of an earlier release may lack. "
+                    "Run the study again: costly work is kept."
+                ) from error
         figures = [block for block in blocks if isinstance(block, FigureBlock)]
         return dict(zip(slugs(block.name for block in figures), (block.figure for block in figures), strict=True))
 

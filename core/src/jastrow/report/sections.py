@@ -2,7 +2,8 @@
 
 import math
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,46 +16,53 @@ from jastrow.data.store import load
 from jastrow.engine.keys import hash_code, inputs_of
 from jastrow.engine.plans import Outcome
 from jastrow.engine.tasks import opened
-from jastrow.interfaces.blocks import Block, FigureBlock, TextBlock
+from jastrow.interfaces.blocks import Block, FigureBlock, TableBlock, TextBlock
+from jastrow.report.sharing import Sharing
 
 ROWS_SHOWN = 200
-Groups = tuple[list[str], list[str]]
 
 
-def groups_in(paths: Mapping[str, Path]) -> Groups:
-    """The groups of people and the networks, in the study's order, which fixes their colours."""
-    is_human: dict[str, bool] = {}
-    for name, path in paths.items():
-        if name.startswith("observers."):
-            responses = load(path)
-            is_human |= dict(zip(responses["group"].values, responses["human"].values, strict=True))
-    return [group for group in is_human if is_human[group]], [group for group in is_human if not is_human[group]]
+def blocks_of(component: Any, result: xr.Dataset, training: Path | None, sharing: Sharing) -> Iterator[Block]:
+    """As they may be shared. Draw them under `sharing.styled()`."""
+    component = sharing.component(opened(component))
+    trained = component.report_training(sharing.dataset(load(training))) if training else ()
+    for block in [*trained, *component.report(sharing.dataset(result))]:
+        if isinstance(block, TextBlock):
+            yield replace(block, text=sharing.text(block.text))
+        elif isinstance(block, FigureBlock):
+            sharing.figure(block.figure)
+            yield replace(block, name=sharing.text(block.name), caption=sharing.text(block.caption))
+        else:
+            yield TableBlock(sharing.text(block.name), sharing.table(block.frame), sharing.text(block.caption))
 
 
-def blocks_of(component: Any, result: xr.Dataset, training: Path | None) -> list[Block]:
-    component = opened(component)
-    return [*(component.report_training(load(training)) if training else ()), *component.report(result)]
-
-
-def section(step: str, outcome: Outcome, cache: Path, groups: Groups) -> tuple[Path, dict[str, Any]]:
-    """The folder with a step's figures and tables, and its blocks and methods as JSON values."""
+def section(step: str, outcome: Outcome, cache: Path, sharing: Sharing) -> tuple[Path, dict[str, Any]]:
+    """The folder with a step's figures and tables, and its blocks and words as JSON values."""
     component, path = outcome.component, outcome.refs[step].path
     assert path
     made, code = peek(path), hash_code(type(component), work_only=False)
     digests = [ref.digest for ref in (*outcome.refs.values(), *inputs_of(component).values())]
-    folder = cache / hash_value([made, digests, code, groups])
+    folder = cache / hash_value([made, digests, code, sharing.key()])
     index = folder / "section.json"
     content = read_sealed(index)
     if not content or content["files"] != _hashes(index):
-        from jastrow.kit.figures import styled
-
         shutil.rmtree(folder, ignore_errors=True)
         result, training = load(path), next((ref.path for name, ref in outcome.refs.items() if name != step), None)
-        with styled(*groups):
-            blocks = list(_store(blocks_of(component, result, training), folder))
-        content = {"blocks": blocks, "methods": opened(component).methods(result), "files": _hashes(index)}
+        with sharing.styled():
+            blocks = list(_store(list(blocks_of(component, result, training, sharing)), folder))
+        content = {"blocks": blocks, **_words(opened(component), result, sharing), "files": _hashes(index)}
         write_sealed(index, content)
     return folder, content | {"provenance": made}
+
+
+def _words(component: Any, result: xr.Dataset, sharing: Sharing) -> dict[str, Any]:
+    """Its methods, and each of its notices as the report words it."""
+    shared, shown = sharing.component(component), sharing.dataset(result)
+    return {
+        "methods": sharing.text(shared.methods(shown)),
+        "reworded": dict(zip(component.notices(result), shared.notices(shown), strict=True)),
+        "of_people": "trial" in result.dims and bool(result["human"].any()),
+    }
 
 
 def _hashes(index: Path) -> dict[str, str]:

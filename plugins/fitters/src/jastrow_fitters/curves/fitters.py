@@ -137,7 +137,9 @@ class CurveFitter(CurveAnalysis):
         if "width" in found and self.shape() == "weibull":
             fits["width"].attrs["units"] = f"ln({self.x})"
         facts = {"neutral": neutral, "pooled_over": tally.pooled_over(), "worded": bool(is_worded.any())}
-        return self.stamp(fits, **facts, **self.coverage(responses, tally))
+        return self.stamp(
+            fits, positive=self.category or _positive_word(trials), **facts, **self.coverage(responses, tally)
+        )
 
     def _of_each_wording(self, trials: pd.DataFrame) -> tuple[xr.DataArray, xr.DataArray]:
         """Its PSE, and whether it was asked at all."""
@@ -174,6 +176,14 @@ class CurveFitter(CurveAnalysis):
         sources += ["between the levels on either side of a step"] if (has_interval & is_step).any() else []
         intervals = f", with intervals {' or '.join(sources)}" if sources else ""
         return f"{curves} {networks}{intervals}."
+
+
+def _positive_word(trials: pd.DataFrame) -> str:
+    """The one word that response 1 stands for, if there is one."""
+    if "answer" not in trials or "correct" in trials:
+        return ""
+    positive, negative = (set(trials["answer"][trials["response"] == code].unique()) - {""} for code in (1, 0))
+    return str(min(positive)) if len(positive) == 1 and not positive & negative else ""
 
 
 def _against_the_rest(fits: xr.Dataset) -> xr.DataArray:

@@ -68,8 +68,13 @@ def _findings(wording: Wording, table: pd.DataFrame, confidence: float) -> Itera
         caveat = TEMPERATURE if measure == "slope" and has_network and (clear or unclear or means) else ""
         if clear:
             yield jastrow.TextBlock(clear, strong=True)
+        elif unclear and measure == "slope":
+            yield jastrow.TextBlock("No test of the slope shows a clear effect.")
         elif unclear:
-            yield jastrow.TextBlock(f"No test of the {wording.noun(measure)} shows a clear effect.", strong=True)
+            yield jastrow.TextBlock(
+                f"No test of the {wording.noun(measure)} shows a clear effect. {means}", strong=True
+            )
+            means = ""
         if rest := " ".join(filter(None, [means, unclear, caveat])):
             yield jastrow.TextBlock(rest, strong=not clear and not unclear and measure != "slope")
     if table["p_holm"].notna().any():

@@ -1,0 +1,58 @@
+"""Who is in a study: its groups, which fix the colours, and its people, who get pseudonyms."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from jastrow.base.errors import JastrowError
+from jastrow.base.files import atomic
+from jastrow.data.frames import trials
+from jastrow.data.schema import kind_of
+from jastrow.data.store import load
+
+KEY = "pseudonyms.json"
+
+
+@dataclass
+class Cast:
+    is_human: dict[str, bool] = field(default_factory=dict)
+    """By group, in the study's order."""
+    people: set[str] = field(default_factory=set)
+    other_names: set[str] = field(default_factory=set)
+    """Groups, stimuli and factors, with which an id such as `1` or `a` may be confused."""
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> Self:
+        """From all the datasets among these that hold responses."""
+        cast = cls()
+        for dataset in filter(lambda dataset: kind_of(dataset) == "responses", map(load, paths)):
+            cast.other_names |= set(map(str, dataset.variables))
+            named = {"observer", "group", "human", "stimulus", "response", "p", "k", "n"}
+            frame = trials(dataset.drop_vars(set(dataset.variables) - named))
+            who = frame[["observer", "group", "human"]].drop_duplicates()
+            cast.is_human |= dict(zip(who["group"], who["human"], strict=True))
+            # An observer that is named as its group stands for many people, as a published average does.
+            cast.people |= set(who["observer"][who["human"] & (who["observer"] != who["group"])])
+            cast.other_names |= {*who["group"], *pd.unique(frame.get("stimulus", who["group"]))}
+        return cast
+
+    def pseudonyms(self, folder: Path) -> dict[str, str]:
+        """Those in the folder's key, and the next free ones for anybody new."""
+        try:
+            known = dict(json.loads((folder / KEY).read_bytes())) if (folder / KEY).exists() else {}
+        except (ValueError, TypeError):
+            raise JastrowError(f"{folder / KEY} is damaged. Restore it, or delete it to get new pseudonyms.") from None
+        taken = {*known.values(), *self.people}
+        free = (name for number in count(1) if (name := f"person-{number:03}") not in taken)
+        return known | {person: next(free) for person in sorted(self.people - set(known))}
+
+
+def write_key(pseudonyms: dict[str, str], folder: Path) -> None:
+    if pseudonyms:
+        with atomic(folder / KEY) as temporary:
+            temporary.write_text(json.dumps(pseudonyms, indent=1, ensure_ascii=False), "utf-8")
