@@ -9,6 +9,8 @@ import pandas as pd
 import jastrow
 
 ARROWS = " An arrow marks an interval that runs off the scale."
+MOST_IN_ONE_FIGURE = 8
+"""More means than this are also shown as a table of colours, and as bars."""
 
 
 def figures(means: pd.DataFrame, x: str, by: str, bars: str, noun: str) -> Iterator[jastrow.Block]:
@@ -28,6 +30,8 @@ def figures(means: pd.DataFrame, x: str, by: str, bars: str, noun: str) -> Itera
         return
     sign = " On a rising curve, a negative bias (red) favours the positive answer." if labels["bias"] in panels else ""
     yield jastrow.FigureBlock("lines", _lines(panels, by), f"Group means by {by}, with {bars}.{arrows}")
+    if len(conditions) * means["group"].nunique() <= MOST_IN_ONE_FIGURE:
+        return
     yield jastrow.FigureBlock("heat", _heat(panels, by), f"The same means. The slope is the sensitivity.{sign}")
     order = "; ".join(conditions) if ", " in by else f"{by} {', '.join(conditions)}"
     caption = f"The same by group, with {bars}. From light to dark: {order}.{arrows}"
@@ -105,7 +109,7 @@ def _lines(panels: dict[str, pd.DataFrame], by: str) -> Any:
         for i, (group, own) in enumerate(means.groupby("group", sort=False)):
             dodged, colour = places + 0.3 * ((i + 0.5) / len(groups) - 0.5), own["colour"].iloc[0]
             _intervals(ax, dodged, own, colour)
-            ax.plot(dodged, own["estimate"], "o-", c=colour, label=group)
+            ax.plot(dodged, own["estimate"], marker=jastrow.marker(group, own["human"].iloc[0]), c=colour, label=group)
         ax.set_xticks(places, conditions, rotation=40 if max(map(len, conditions)) > 6 else 0)
         ax.set(xlabel=by, ylabel=label, xlim=(-0.5, len(conditions) - 0.5))
         _mark_no_bias(ax, label)
