@@ -142,3 +142,25 @@ def test_a_network_whose_items_shift_by_chance_does_not_go_beyond_the_design():
     tables = [summary(Agreement().fit(simulate(np.random.default_rng(i), 6, items=4, shared=True))) for i in range(20)]
     noisy = pd.concat(tables).loc["beyond_design"].loc[["noisy 1", "noisy 2"]]
     assert ((noisy["low"] < 0) & (noisy["high"] > 0)).mean() >= 0.9
+
+
+def test_a_person_who_left_after_two_images_moves_nothing():
+    trials = jastrow.trials(data := simulate(np.random.default_rng(0), people=6, items=15))
+    left = trials.query("observer == 'p0'").iloc[[0, 6]].assign(observer="left", response=[1, 0])
+    before, after = (summary(Agreement().fit(each)) for each in (data, jastrow.responses(pd.concat([trials, left]))))
+    ends = ["estimate", "low", "high"]
+    np.testing.assert_allclose(*(each.loc[("correlation", "truth"), ends] for each in (after, before)), atol=0.02)
+
+
+def test_one_persons_own_answers_do_not_make_the_design_look_good():
+    found = summary(Agreement().fit(simulate(np.random.default_rng(0), people=1, levels=40, items=2, beta=0)))
+    assert abs(found.loc[("correlation", "the design"), "estimate"]) < 0.3
+
+
+def test_people_who_saw_one_set_are_not_fitted_in_another():
+    from jastrow_fitters import Logistic
+
+    images = pd.DataFrame({"stimulus": list("vwxyz"), "alpha": np.linspace(0, 1, 5), "response": [0, 1, 0, 1, 1]})
+    sets = [images.assign(observer="net", human=False, set=name, image_hash=images["stimulus"] + name) for name in "ab"]
+    both = jastrow.responses(pd.concat([*sets, sets[0].assign(observer="me", human=True, set="")]))
+    assert list(Logistic(x="alpha", by="set").fit(both)["n"].sel(observer="me")) == [5, 0]

@@ -130,3 +130,26 @@ def test_the_shape_bias_example(tmp_path):
     found = bias[["first", "second", "p"]].to_dataframe()
     assert found[["first", "second"]].to_numpy().tolist() == [[614, 18], [31, 27], [14, 40], [15, 50]]
     assert (found["p"][1:] < 0.001).all()
+
+
+def test_what_would_be_compared_wrongly_is_refused():
+    with pytest.raises(JastrowError, match="Call the factor `category` something else"):
+        SORTER.observe(STIMULI.assign_coords(category=STIMULI["label"]))
+    fewer = SORTER.replace(categories=["dog=0", "cats=2"], label="fewer")
+    with pytest.raises(JastrowError, match="could not answer"):
+        Agreement().fit(jastrow.combine([SORTER.observe(STIMULI), fewer.observe(STIMULI)]))
+
+
+def test_a_factor_called_answer_is_not_the_answer():
+    data = simulate(np.random.default_rng(0), bias=0.01).rename(shape="answer")
+    assert Confusion(truth="answer").fit(data)["accuracy"] < 0.1
+
+
+def test_cue_bias_tells_the_extremes_apart():
+    people = jastrow.trials(simulate(np.random.default_rng(0)))
+    place = {word: i for i, word in enumerate(WORDS)}
+    one = people.query("observer == 'p0'").assign(human=False)
+    networks = [one.assign(observer=cue, group=cue, response=one[cue].map(place)) for cue in ("shape", "texture")]
+    trials = pd.concat([people.assign(response=people["shape"].map(place)), *networks])
+    p = CueBias().fit(jastrow.responses(trials).assign_coords(category=WORDS))["p"]
+    assert p.sel(group="texture") < 1e-6 and p.sel(group="shape") == 1

@@ -30,7 +30,7 @@ def test_each_fold_is_scikit_learns_ridge_without_it(width):
     random = np.random.default_rng(width)
     x, folds = random.normal(size=(30, width)), random.permutation(np.arange(30) % 7)
     y, products = x[:, 0] + random.normal(size=30) + 5, held_out.centred_products(x)
-    for fold, fit in enumerate(held_out.fold_fits(products, y, folds)):
+    for fold, fit in enumerate(held_out.fold_fits(products, y, held_out.held_with(folds, np.arange(30)))):
         peer = RidgeCV(held_out.PENALTIES * np.trace(products)).fit(x[folds != fold], y[folds != fold]).predict(x)
         np.testing.assert_allclose(fit, peer - peer.mean(), atol=1e-6)
 
@@ -144,3 +144,15 @@ def test_real_patterns_are_found_and_no_more():
     maps = (random.random((3, 5, 5))[kinds] + 0.2 * random.random((144, 5, 5))) * random.uniform(1, 9, (144, 1, 1))
     found, stability = patterns(maps, np.arange(144), 6)
     assert list(found) == list(kinds + 1) and stability > 0.95
+
+
+def test_three_items_give_a_score_on_new_items_and_no_test():
+    stimuli, network, people = study(0, items=3, levels=20, signal=0, item_sd=1)
+    probe = Predict(people=people, batch=200)
+    result = probed(probe, stimuli, network)
+    assert result["held_out"] == "item" and result["p_chance"].isnull().all() and list(probe.notices(result))
+
+
+def test_copies_of_a_held_out_image_are_held_out_too():
+    folds, pictures = np.array([0, 0, 1, 1, 2]), np.array([7, 8, 8, 9, 5])
+    assert list(map(list, held_out.held_with(folds, pictures))) == [[0, 1, 2], [1, 2, 3], [4]]

@@ -134,6 +134,8 @@ def test_wording_widens_an_interval_as_a_t_test_would(cls):
 
 def test_a_wording_that_never_crosses_leaves_the_pse_unbounded():
     assert pse_of(Logistic(x="alpha"), jastrow.responses(asked([0.4, 0.5, 0.5, 2]))) == (-np.inf, np.inf)
+    falling = asked([0.3, 0.31, 0.32, 0.3]).assign(p=lambda f: f["p"].mask(f["wording"] == "w0", 1 - f["p"]))
+    assert pse_of(Logistic(x="alpha"), jastrow.responses(falling)) == (-np.inf, np.inf)
     each = Logistic(x="alpha", by="wording").fit(jastrow.responses(asked([0.4, 0.6])))
     np.testing.assert_allclose(each["pse"].squeeze(), [0.4, 0.6], atol=0.01)
 
@@ -151,8 +153,10 @@ def test_wording_widens_the_interval_of_agreement():
 def test_a_wording_that_fails_the_ends_is_marked():
     trials = asked([0.5, 2])
     trials = pd.concat([trials, trials.query("wording == 'w0'").assign(wording="reversed", p=lambda f: 1 - f["p"])])
+    trials = trials.assign(excluded="")
     either_way = passing(trials, {})
-    assert list(either_way) == [True, False, True] and "(alpha 0 and 1) with 1 of 3" in next(failures(either_way))
+    assert passing(trials.query("wording == 'reversed'"), {}).all()
+    assert list(either_way) == [True, False, False] and "(alpha 0 and 1) with 2 of 3" in next(failures(either_way))
     assert list(passing(trials, {"alpha": ("0", "1")})) == [True, False, False]
 
 

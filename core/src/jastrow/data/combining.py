@@ -53,6 +53,10 @@ def join(parts: Sequence[xr.Dataset], frames: Sequence[pd.DataFrame]) -> xr.Data
     """Responses with the rows of `frames`, which stand for the trials of `parts`, and with all else of those parts."""
     rest = _join_beyond_trials(parts, frames)
     if "category" in rest.dims:
+        if any("category" in frame for frame in frames):
+            raise JastrowError(
+                "With several answers, `category` names those. Call the factor `category` something else."
+            )
         frames = [_in_categories(*pair, rest.get_index("category")) for pair in zip(parts, frames, strict=True)]
     frame = _concatenate(reconciling.spare_own_factors(frames))
     _refuse_two_images(frame)

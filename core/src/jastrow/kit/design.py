@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.linalg import orth
 
 from jastrow.base.errors import JastrowError
+from jastrow.kit.measures import mean_of, mean_of_others
 from jastrow.kit.scores import FEWEST_UNITS
 
 NOT_FACTORS = (
@@ -60,17 +62,36 @@ class Design:
     def has_enough_items(self) -> bool:
         return self.items is not None and self.items.nunique() >= FEWEST_UNITS
 
+    def item(self) -> str:
+        """The factor whose levels are the items."""
+        return "stimulus" if self.items is None else str(self.items.name)
+
     def unit(self) -> str:
         """The factor whose levels are the `units`."""
-        return str(self.items.name) if self.items is not None and self.has_enough_items() else "stimulus"
+        return self.item() if self.has_enough_items() else "stimulus"
 
     def units(self) -> np.ndarray:
         """What a jackknife leaves out: whole items if there are four, and else single images."""
         return self.item_numbers() if self.has_enough_items() else np.arange(len(self.factors))
 
+    @cached_property
     def basis(self) -> np.ndarray:
         """Orthonormal (image, column), for a mean in each cell or, without repeats, a sum of the factors' effects."""
         return np.asarray(orth(_cells(self.factors) if self.has_repeats() else self._effects()))
+
+    def explained(self, values: np.ndarray) -> np.ndarray:
+        """The part of each row of `values`, (row, image) or (row, image, category), that the design accounts for."""
+        return np.moveaxis(np.moveaxis(values, 1, -1) @ self.basis @ self.basis.T, -1, 1)
+
+    def predicted(self, people: np.ndarray) -> np.ndarray:
+        """Each person's answers, from the others' or, for a single person, from the answers to the other images."""
+        mean = mean_of(mean_of(people))
+        if len(people) > 1:
+            others = mean_of_others(people)
+            return self.explained(np.where(np.isnan(others), mean, others))
+        centred = np.nan_to_num(people - mean)
+        own_weights = ((self.basis**2).sum(1) - 1 / len(self.basis)).reshape(-1, *[1] * (people.ndim - 2))
+        return np.asarray(mean + (self.explained(centred) - own_weights * centred) / (1 - own_weights))
 
     def features(self) -> np.ndarray:
         """(image, column) for a regression: the factors' effects, numbers as trends too, and pairs of factors."""

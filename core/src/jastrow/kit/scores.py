@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit, stdtr, stdtrit
 
-from jastrow.kit.measures import TINY, Sums, mean_of
+from jastrow.kit.measures import TINY, Sums, ratio
 
 FEWEST_UNITS = 4
 
@@ -40,11 +40,14 @@ class Score:
         """`sums` is (person, unit). Where units overlap, give each person's `whole`, which is else their total."""
         whole = whole or sums.total()
         each = whole.measure(measure)
-        value, count = float(mean_of(each[:, 0])), np.isfinite(each).sum()
+        # Two images give a correlation of 1 or -1, so each person counts by their number of images.
+        weights = np.where(np.isnan(each), 0, np.atleast_3d(whole.count)[..., 0])
+        shares, count = ratio(weights, weights.sum()), int(np.count_nonzero(weights))
+        value = float(np.sum(shares * np.nan_to_num(each)))
         # A measure that one unit alone defines falls to nothing without it.
-        without = mean_of(np.where(np.isnan(each), np.nan, np.nan_to_num((whole - sums).measure(measure))))
+        without = np.sum(shares * np.nan_to_num((whole - sums).measure(measure)), 0)
         scale = np.sqrt((len(without) - 1) / max(len(without) - fitted, 1))
-        by_person = np.nan_to_num(each[:, 0] - value) / np.sqrt(max(count * (count - 1), 1))
+        by_person = np.nan_to_num(shares * (each - value))[:, 0] * np.sqrt(count / max(count - 1, 1))
         return cls(value, by_person, scale * (without.mean() - without), fitted)
 
     @classmethod

@@ -31,6 +31,8 @@ class Analysis(jastrow.Fitter):
         """The chosen trials, with the answers of excluded ones blanked."""
         import numpy as np
 
+        from jastrow_fitters.images import sets_by_image
+
         frame = jastrow.trials(responses)
         for factor in self.factors():
             if factor not in frame:
@@ -38,6 +40,8 @@ class Analysis(jastrow.Fitter):
                 raise kit.unknown(
                     "factor", factor, known, "A column of people's files is kept only if `factor` names it."
                 )
+        if {"set", "stimulus", "image_hash"} <= set(frame):
+            frame["set"] = sets_by_image(frame)
         frame = frame[self._chosen(frame)].reset_index(drop=True)
         for column in {"response", "p", "correct", "reading"} & set(frame):
             frame[column] = np.where(frame["excluded"] == "", kit.numbers(frame[column]), np.nan)

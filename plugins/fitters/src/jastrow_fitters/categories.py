@@ -20,11 +20,25 @@ def are_categories(responses: xr.Dataset) -> np.ndarray:
 
 def words_of(responses: xr.Dataset) -> pd.Index:
     """The categories, of responses that have no other task."""
-    if len(others := responses["observer"].broadcast_like(responses["response"])[~are_categories(responses)]):
+    if len(others := _observers(responses)[~are_categories(responses)]):
         raise JastrowError(
-            f"{others.values[0]} did not choose among categories. Give that observer `categories`, or leave it out."
+            f"{others[0]} did not choose among categories. Give that observer `categories`, or leave it out."
         )
-    return pd.Index([kit.canonical(word) for word in responses["category"].values])
+    words = pd.Index([kit.canonical(word) for word in responses["category"].values])
+    if words.has_duplicates:
+        raise JastrowError(f"The category {words[words.duplicated()][0]!r} is spelt in two ways. Use one.")
+    if "p_category" in responses:
+        is_absent = responses["p_category"].transpose("trial", "category").isnull().values
+        if len(lacking := np.argwhere(is_absent & ~is_absent.all(1, keepdims=True))):
+            observer, word = _observers(responses)[lacking[0, 0]], words[lacking[0, 1]]
+            raise JastrowError(
+                f"{observer} could not answer {word!r}, and others could. Give all observers the same `categories`."
+            )
+    return words
+
+
+def _observers(responses: xr.Dataset) -> np.ndarray:
+    return np.broadcast_to(responses["observer"].values, responses.sizes["trial"])
 
 
 def chances(responses: xr.Dataset) -> np.ndarray:
@@ -36,15 +50,15 @@ def chances(responses: xr.Dataset) -> np.ndarray:
     if "p_category" not in responses:
         return given
     p = responses["p_category"].transpose("trial", "category").values
-    return np.where(np.isnan(p).all(1, keepdims=True), given, np.nan_to_num(p))
+    return np.where(np.isnan(p), given, p)
 
 
 def with_likeliest(responses: xr.Dataset) -> xr.Dataset:
-    """With each network's likeliest category as its response, whatever was drawn, and the words in `answer`."""
+    """With each network's likeliest category as its response, whatever was drawn, and its word in `_said`."""
     found = chances(responses)
     is_answered, best = ~np.isnan(found[:, 0]), found.argmax(1)
     words = np.where(is_answered, words_of(responses).to_numpy(object)[best], "")
-    return responses.assign(response=("trial", np.where(is_answered, best, np.nan)), answer=("trial", words))
+    return responses.assign(response=("trial", np.where(is_answered, best, np.nan)), _said=("trial", words))
 
 
 def against_the_rest(responses: xr.Dataset, category: str) -> xr.Dataset:
@@ -55,22 +69,22 @@ def against_the_rest(responses: xr.Dataset, category: str) -> xr.Dataset:
     place, response = words.get_loc(kit.canonical(category)), responses["response"]
     choices = responses.assign(response=(response == place).where(response.notnull()))
     if "p_category" in responses:
-        p = responses["p_category"]
-        choices["p"] = p.isel(category=place, drop=True).fillna(0).where(p.notnull().any("category"))
-    choices = choices.drop_dims("category").drop_vars(["answer", "correct"], errors="ignore")
+        choices["p"] = responses["p_category"].isel(category=place, drop=True)
+    choices = choices.drop_dims("category").drop_vars({"answer", "correct"} & set(choices.data_vars))
     return jastrow.check(choices.assign_coords(task=("trial", np.full(len(response), "choice", object))))
 
 
 def named_by(trials: pd.DataFrame, factor: str, words: pd.Index) -> pd.Series:
     """The category that a factor names on each trial."""
     values = trials[factor].map({value: kit.canonical(value) for value in trials[factor].unique()})
-    if strays := set(values) - set(words) - set(kit.BLANK):
-        if not set(values) & set(words):
+    counted = values[trials["excluded"] == ""]
+    if strays := set(counted) - set(words) - set(kit.BLANK):
+        if not set(counted) & set(words):
             raise JastrowError(f"No value of {factor!r}, such as {min(strays)!r}, is a category. Use the same words.")
         raise kit.unknown(
             f"category for this {factor}:", min(strays), words, "List it in every observer's `categories`."
         )
-    if len(lacking := trials["observer"][values.isin(kit.BLANK)]):
+    if len(lacking := trials["observer"][counted.index[counted.isin(kit.BLANK)]]):
         raise JastrowError(
             f"Trials of {lacking.iloc[0]} have no {factor}. Keep that factor, or give them their stimuli."
         )

@@ -5,6 +5,19 @@ import pandas as pd
 from jastrow import JastrowError
 
 
+def sets_by_image(trials: pd.DataFrame) -> pd.Series:
+    """Each trial's `set`. An observer that saw only one names none, and gets the one set that has all its images."""
+    is_blank = trials["set"].isna() | (trials["set"] == "")
+    images = trials[["observer", "set", "stimulus", "image_hash"]].assign(set=trials["set"].mask(is_blank, ""))
+    images = images[images["image_hash"] != ""].drop_duplicates()
+    named, unnamed = (images[(images["set"] == "") == side] for side in (False, True))
+    found = unnamed.drop(columns="set").merge(named.drop(columns="observer").drop_duplicates())
+    shared = found.groupby(["observer", "set"]).size().reset_index(name="images")
+    whole = shared[shared["images"] == shared["observer"].map(unnamed["observer"].value_counts())]
+    only = whole.drop_duplicates("observer", keep=False).set_index("observer")["set"]
+    return trials["set"].mask(is_blank & trials["observer"].isin(only.index), trials["observer"].map(only))
+
+
 def image_ids(trials: pd.DataFrame) -> pd.Series:
     """Each trial's stimulus, as `set/id` where two sets have different images under that id."""
     if "set" not in trials:

@@ -7,8 +7,6 @@ import pandas as pd
 import xarray as xr
 from scipy.special import stdtrit
 
-import jastrow
-
 OF_A_WORDING = ("wording", "mass", "order_effect")
 
 
@@ -20,17 +18,9 @@ def wording_of(trials: pd.DataFrame, analysed: Collection[str | None] = ()) -> p
     return wording.where(~trials["human"] & (wording.groupby(trials["observer"]).transform("nunique") > 1), "")
 
 
-def as_members(responses: xr.Dataset, analysed: Collection[str | None]) -> xr.Dataset:
-    """With each wording as an observer of its model's group."""
-    if "wording" not in responses:
-        return responses
-    trials = jastrow.trials(responses)
-    if ((wording := wording_of(trials, analysed)) == "").all():
-        return responses
-    names = trials["observer"].where(wording == "", trials["observer"] + ": " + wording)
-    return responses.assign_coords(
-        observer=("trial", names.to_numpy(object)), group=("trial", trials["group"].to_numpy(object))
-    )
+def members(trials: pd.DataFrame, wordings: pd.Series) -> pd.Series:
+    """Each trial's observer, with each wording as one of its own."""
+    return trials["observer"].where(wordings == "", trials["observer"] + ": " + wordings)
 
 
 def averaged(trials: pd.DataFrame, is_worded: pd.Series) -> pd.DataFrame:
@@ -42,9 +32,11 @@ def averaged(trials: pd.DataFrame, is_worded: pd.Series) -> pd.DataFrame:
     return pd.concat([trials[~is_worded], own])
 
 
-def widened(fits: xr.Dataset, pses: xr.DataArray, was_asked: xr.DataArray, confidence: float) -> xr.Dataset:
-    """With the spread of the wordings' own `pses` in the interval, which has no end if one of them has no PSE."""
-    count = was_asked.sum("wording").where(lambda count: count > 1)
+def widened(fits: xr.Dataset, each: xr.Dataset, confidence: float) -> xr.Dataset:
+    """With the spread of `each` wording's PSE in the interval. It is endless if one has none or runs the other way."""
+    usual = np.sign(each["slope"].sum("wording"))
+    pses = each["pse"].where(np.sign(each["slope"]) == usual)
+    count = each["was_asked"].sum("wording").where(lambda count: count > 1)
     variance = ((pses - pses.mean("wording")) ** 2).sum("wording") / (count * (count - 1))
     reach = (stdtrit(count - 1, (1 + confidence) / 2) * np.sqrt(variance)).where(pses.count("wording") == count, np.inf)
     reach = reach.where(count.notnull()).reindex_like(fits["pse"])

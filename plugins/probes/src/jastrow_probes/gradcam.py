@@ -97,5 +97,5 @@ class GradCam(NetworkProbe):
             "reached 0.8 (Tibshirani and Walther, 2005)."
         )
         return f"Grad-CAM maps of {answer} answer were taken at {layers}, and kept unscaled." + (
-            clustered if self.patterns > 1 else ""
+            clustered if result["stability"].notnull().any() else ""
         )

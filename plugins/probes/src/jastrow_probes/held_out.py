@@ -1,5 +1,7 @@
 """Ridge regression under nested cross-validation, in closed form from one decomposition."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 PENALTIES = np.logspace(-5, 1, 9)
@@ -25,11 +27,10 @@ def centred_products(features: np.ndarray) -> np.ndarray:
     return np.asarray(centred @ centred.T)
 
 
-def fold_fits(products: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """(fold, image): each target's distance from the mean, by the weights and penalty found without that fold."""
+def fold_fits(products: np.ndarray, targets: np.ndarray, members: Sequence[np.ndarray]) -> np.ndarray:
+    """(fold, image): each target's distance from the mean, by the weights and penalty found without its members."""
     power, vectors = np.linalg.eigh(products)
     vectors -= vectors.mean(0)
-    members = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
     best, least = np.zeros((len(members), len(targets))), np.full(len(members), np.inf)
     for penalty in PENALTIES * power.sum():
         inverse = (vectors / (power.clip(0) + penalty)) @ vectors.T
@@ -45,7 +46,14 @@ def fold_fits(products: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> n
     return np.asarray(best @ products)
 
 
-def predictions(products: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def held_with(folds: np.ndarray, pictures: np.ndarray) -> list[np.ndarray]:
+    """For each fold, its images and all copies of them. `pictures` is equal for copies."""
+    return [np.flatnonzero(np.isin(pictures, pictures[folds == fold])) for fold in range(folds.max() + 1)]
+
+
+def predictions(
+    products: np.ndarray, targets: np.ndarray, folds: np.ndarray, members: Sequence[np.ndarray]
+) -> np.ndarray:
     """Each target's distance from the mean, by the fit that never saw its fold.
 
     All fits get one mean and one spread. A fit's own are low where its fold is high or agrees with the rest, and
@@ -53,7 +61,7 @@ def predictions(products: np.ndarray, targets: np.ndarray, folds: np.ndarray) ->
     """
     if np.trace(products) <= 1e-12:
         return np.zeros(len(targets))
-    fits = fold_fits(products, targets, folds)
+    fits = fold_fits(products, targets, members)
     spreads = fits.std(1)
     scales = np.where(spreads > 1e-9, spreads.mean() / spreads.clip(1e-9), 0)
     return np.asarray(fits[folds, np.arange(len(folds))] * scales[folds])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
@@ -36,6 +36,14 @@ class LayerProbe(NetworkProbe):
 
     def factors_needed(self) -> list[str]:
         return [*self.where, *self.design, *filter(None, [self.item])]
+
+    def notices(self, result: xr.Dataset) -> Iterable[str]:
+        if "score" in result and (result["unit"] != "stimulus").all() and result["score_low"].isnull().all():
+            unit = result["unit"].values.flat[0]
+            yield (
+                f"Under four levels of {unit} give no intervals and no tests, since their images rise and fall "
+                f"together. If {unit} is a condition and no sample of items, name it in `design`."
+            )
 
     def require_count(self, stimuli: xr.Dataset) -> None:
         if not 3 <= (count := stimuli.sizes["stimulus"]) <= self.most_stimuli:

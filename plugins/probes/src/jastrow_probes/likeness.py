@@ -58,15 +58,13 @@ class Rdms:
         return standing.table(list(map(score, self.layers)), draws, {PIXELS: score(self.pixels)} | more, confidence)
 
     def against_people(self, answers: np.ndarray, design: kit.Design, confidence: float) -> xr.Dataset:
-        people, units, more = np.array([pairs.ranked(pairs.gaps(own)) for own in answers]), design.units(), {}
-        known = answers
+        people, units, more = np.array([pairs.ranked(pairs.gaps(own)) for own in answers]), design.item_numbers(), {}
         if len(people) > 1:
-            everybody, known = kit.mean_of(people), kit.mean_of_others(answers)
+            everybody = kit.mean_of(people)
             more[LOWER] = pairs.score(zip(kit.mean_of_others(people), people, strict=True), units)
             more[UPPER] = pairs.score(((everybody, own) for own in people), units)
         if not design.factors.empty:
-            basis = design.basis()
-            fitted = np.where(np.isnan(known), np.nanmean(answers), known) @ basis @ basis.T
+            fitted = design.predicted(answers)
             more[DESIGN] = pairs.score(zip(map(pairs.ranked, map(pairs.gaps, fitted)), people, strict=True), units)
         return self.against(list(people), more, units, confidence)
 

@@ -18,10 +18,11 @@ COMPONENTS = 30
 def patterns(maps: np.ndarray, ids: np.ndarray, most: int) -> tuple[np.ndarray, float]:
     """Each map's cluster by shape alone, from 1 for the commonest, and their stability.
 
-    They are the most clusters that are stable. If no two are, all maps get 1, and the stability is the best found.
+    They are the most clusters that are stable. If no two are, all maps get 1, and the stability is the best found,
+    or NaN for too few maps to tell.
     """
     order, random = np.argsort(ids), np.random.default_rng(0)
-    shapes = _shapes(maps[order])
+    shapes, most = _shapes(maps[order]), min(most, len(maps) // (2 * FEWEST_MEMBERS))
     strengths = {count: _strength(shapes, count, random) for count in range(2, most + 1)}
     stable = [count for count, strength in strengths.items() if strength >= STABLE]
     if not stable:

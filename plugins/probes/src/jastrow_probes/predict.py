@@ -21,8 +21,7 @@ class Predict(LayerProbe):
     people: Input[Responses]
     """People's choices, ratings or adjustments."""
     hold_out: str | None = None
-    """The factor whose levels are held out in turn, or `stimulus` for single images. By default whole items, if
-    there are four."""
+    """The factor whose levels are held out in turn, or `stimulus` for single images. By default whole items."""
 
     def factors_needed(self) -> list[str]:
         return [*super().factors_needed(), *filter(None, [self.hold_out])]

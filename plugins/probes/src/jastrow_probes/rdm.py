@@ -65,11 +65,16 @@ class Rdm(LayerProbe):
         own = likeness.Rdms(list(map(pairs.ranked, rdms)), draws, ranked(features.pixels(network, stimuli, name)))
         table = xr.Dataset(
             {"rdm": (("depth", "stimulus", "other"), rdms), "layer": ("depth", np.array(list(found), object))},
-            {"depth": range(len(found)), "stimulus": ids, "other": ids, "unit_number": ("stimulus", design.units())},
+            {
+                "depth": range(len(found)),
+                "stimulus": ids,
+                "other": ids,
+                "unit_number": ("stimulus", design.item_numbers()),
+            },
         )
-        table = table.merge(own.controls(design.units(), self.confidence))
+        table = table.merge(own.controls(design.item_numbers(), self.confidence))
         table = table.merge(self._references(own, design, answers, factors))
-        table["unit"] = design.unit()
+        table["unit"] = design.item()
         return table if self.matches is None else table.merge(self._cross(name, network, stimuli, found))
 
     def _answers(self, stimuli: xr.Dataset) -> pd.DataFrame | None:
@@ -95,7 +100,7 @@ class Rdm(LayerProbe):
         from jastrow_probes import pairs
 
         tables = {
-            name: own.against([pairs.ranked(pairs.gaps(values))], {}, design.units(), self.confidence)
+            name: own.against([pairs.ranked(pairs.gaps(values))], {}, design.item_numbers(), self.confidence)
             for name, values in factors.items()
         }
         if answers is not None:

@@ -24,6 +24,8 @@ class Regression:
     spread: float
     design: kit.Design
     folds: np.ndarray
+    members: list[np.ndarray]
+    """The images that each fold's fit does not see."""
     held_out: str
     """The factor that makes the folds."""
     units: np.ndarray
@@ -32,26 +34,23 @@ class Regression:
 
     @classmethod
     def of(cls, answers: pd.DataFrame, stimuli: xr.Dataset, design: kit.Design, hold_out: str | None) -> Self:
-        item = design.unit()
-        factors = jastrow.factors(stimuli).reset_index()
-        # Copies of one image are held out together.
-        factors[IMAGES] = kit.image_hashes(stimuli)
+        item, factors = design.item(), jastrow.factors(stimuli).reset_index()
         if (hold_out := hold_out or item) not in factors:
             raise kit.unknown("factor of the stimuli", hold_out, factors.columns)
         folds = pd.factorize(factors[hold_out], sort=True, use_na_sentinel=False)[0]
-        if len(folds) - np.bincount(folds).max() < FEWEST_TO_TRAIN:
+        members = held_out.held_with(folds, np.unique(kit.image_hashes(stimuli), return_inverse=True)[1])
+        if len(folds) - max(map(len, members)) < FEWEST_TO_TRAIN:
             raise JastrowError(
                 f"Holding out a level of {hold_out} leaves under {FEWEST_TO_TRAIN} images to learn from. "
                 "Set `hold_out` to another factor."
             )
-        by_folds = replace(design, items=factors[hold_out])
-        is_by_folds = item == IMAGES and by_folds.has_enough_items()
-        units, unit = (folds, hold_out) if is_by_folds else (design.units(), item)
+        is_by_folds = item == IMAGES and replace(design, items=factors[hold_out]).has_enough_items()
+        units, unit = (folds, hold_out) if is_by_folds else (design.item_numbers(), item)
         mean, spread = answers.mean().mean(), answers.mean().std()
-        return cls((answers.to_numpy() - mean) / spread, mean, spread, design, folds, hold_out, units, unit)
+        return cls((answers.to_numpy() - mean) / spread, mean, spread, design, folds, members, hold_out, units, unit)
 
     def _predict(self, products: np.ndarray) -> np.ndarray:
-        return held_out.predictions(products, kit.mean_of(self.people), self.folds)
+        return held_out.predictions(products, kit.mean_of(self.people), self.folds, self.members)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self._predict(held_out.standardised_products(features))

@@ -38,11 +38,6 @@ def likeliest(p: np.ndarray) -> np.ndarray:
     return ratio(is_best * 1.0, is_best.sum(-1, keepdims=True))
 
 
-def explained(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """The part of each observer's values that lies in the design's `basis`."""
-    return np.moveaxis(np.moveaxis(values, 1, -1) @ basis @ basis.T, -1, 1)
-
-
 def sums_for(answers: np.ndarray) -> type[Sums]:
     return CategorySums if answers.ndim == 3 else Sums
 

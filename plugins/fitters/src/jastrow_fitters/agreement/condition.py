@@ -73,13 +73,13 @@ class Condition:
         if not self.common.any():
             return {}
         answers, design = self._answers(self.given), design.take(self.images[self.common])
-        basis, units = design.basis(), design.units()
-        found = {name: ranking.scores(name, answers, units, basis) for name in ("correlation", *self.measures)}
+        units = design.units()
+        found = {name: ranking.scores(name, answers, units, design) for name in ("correlation", *self.measures)}
         found["correlation"] |= ranking.factors_alone(answers, design)
         if design.has_repeats():
             found["beyond_design"] = ranking.beyond_design(answers, design)
         if len((rightness := self._answers(self.correct)).people):
-            found["error_consistency"] = ranking.scores("kappa", rightness, units, basis)
+            found["error_consistency"] = ranking.scores("kappa", rightness, units, design)
         return found
 
 

@@ -102,15 +102,16 @@ def methods(result: xr.Dataset, confidence: float) -> str:
         return "Agreement was computed for each pair of observers over the stimuli that both answered."
     design = jastrow.provenance(result).get("design")
     sentences = [
-        "Agreement was computed with each person and then averaged. Correlations took a network's probabilities "
-        "where it had any, and other measures its likeliest answers."
+        "Agreement was computed with each person, and averaged with weights by their numbers of images. "
+        "Correlations took a network's probabilities where it had any, and other measures its likeliest answers."
     ]
     if result["correlation_ceiling_low"].notnull().any():
         sentences.append(
             "The noise ceilings compare each person with the others' mean and with everybody's (Nili et al., 2014)."
         )
     if design:
-        sentences.append(f"The design's baseline predicted each person from the others' answers by {listing(design)}.")
+        source = "the others' answers" if result["human"].sum() > 1 else "the answers to the other images"
+        sentences.append(f"The design's baseline predicted each person from {source} by {listing(design)}.")
     if result["low"].notnull().any():
         unit = jastrow.provenance(result)["unit"]
         units = "images" if unit == "stimulus" else f"the levels of {unit}"

@@ -84,10 +84,10 @@ class Agreement(Analysis):
         if len(self.truth) > 1 or any(self.truth.values()):
             raise JastrowError("For several answers, `truth` is one factor, whose values are the right categories.")
         for factor in self.truth:
-            is_right = trials["answer"] == categories.named_by(trials, factor, categories.words_of(responses))
+            is_right = trials["_said"] == categories.named_by(trials, factor, categories.words_of(responses))
             # As in `human`, no answer is a wrong one.
             trials["correct"] = is_right.astype(float).where(trials["excluded"] == "")
-        return trials, given
+        return trials.drop(columns="_said"), given
 
     def _conditions(self, trials: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """A group without some `by` factor stands in each of its levels."""
@@ -142,7 +142,7 @@ class Agreement(Analysis):
         facts = {
             "design": list(design.factors),
             "unit": design.unit(),
-            "worded": bool((wording_of(trials) != "").any()),
+            "worded": bool((wording_of(trials, self.by) != "").any()),
         }
         return self.stamp(result, **facts, images_left_out=left_out, unmatched=unmatched)
 

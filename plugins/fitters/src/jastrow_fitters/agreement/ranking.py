@@ -3,14 +3,14 @@
 import numpy as np
 
 from jastrow.kit import Design, Score, mean_of, mean_of_others
-from jastrow_fitters.agreement.answers import OF_ANSWERS, Answers, explained
+from jastrow_fitters.agreement.answers import OF_ANSWERS, Answers
 
 LOWER, UPPER, DESIGN = "lower ceiling", "upper ceiling", "the design"
 THRESHOLDS = np.linspace(0, 1, 21)
 
 
 def scores(
-    measure: str, answers: Answers, units: np.ndarray, basis: np.ndarray | None, fitted: int = 0
+    measure: str, answers: Answers, units: np.ndarray, design: Design | None, fitted: int = 0
 ) -> dict[str, Score]:
     """By network, ceiling and baseline."""
 
@@ -23,10 +23,8 @@ def scores(
     if len(answers.people) > 1:
         found[LOWER] = score(others)
         found[UPPER] = score(everybody, _best_threshold(measure, everybody, answers))
-    if basis is not None:
-        # Fitted to the others, so that nobody's own answers help to predict them.
-        known = np.where(np.isnan(others), everybody.mean(0), others) if len(answers.people) > 1 else answers.people
-        found[DESIGN] = score(explained(known, basis))
+    if design is not None:
+        found[DESIGN] = score(design.predicted(answers.people))
     return found
 
 
@@ -40,15 +38,14 @@ def _best_threshold(measure: str, everybody: np.ndarray, answers: Answers) -> fl
 
 def beyond_design(answers: Answers, design: Design) -> dict[str, Score]:
     """Correlations between what the design leaves of people's answers and of each network's."""
-    basis = design.basis()
-    if basis.shape[1] == 1:
+    if design.basis.shape[1] == 1:
         return {}
     # One item's images rise and fall together, so they never count singly here. The cells' means cost one item.
-    units, fitted = design.item_numbers(), basis.shape[1] - 1 if design.items is None else 1
+    units, fitted = design.item_numbers(), design.basis.shape[1] - 1 if design.items is None else 1
     # A gap is filled with that image's mean only for the fit, and stays a gap.
     filled = np.where(np.isnan(answers.people), mean_of(answers.people), answers.people)
-    networks = {name: members - explained(members, basis) for name, members in answers.networks.items()}
-    return scores("correlation", Answers(answers.people - explained(filled, basis), networks), units, None, fitted)
+    networks = {name: members - design.explained(members) for name, members in answers.networks.items()}
+    return scores("correlation", Answers(answers.people - design.explained(filled), networks), units, None, fitted)
 
 
 def factors_alone(answers: Answers, design: Design) -> dict[str, Score]:

@@ -130,7 +130,7 @@ class CurveFitter(CurveAnalysis):
             fitted_to=("observer", np.where(people["_is_p"], "p", "choices").astype(object)),
         )
         if is_worded.any():
-            fits = wordings.widened(fits, *self._of_each_wording(trials[is_worded]), self.confidence)
+            fits = wordings.widened(fits, self._of_each_wording(trials[is_worded]), self.confidence)
         fits["against_group"] = _against_the_rest(fits)
         for name in set(found) & {"pse", "pse_low", "pse_high", "bias", "width", "slope", "beta"}:
             fits[name].attrs["units"] = f"1 / {self.x}" if name in ("slope", "beta") else self.x
@@ -141,8 +141,8 @@ class CurveFitter(CurveAnalysis):
             fits, positive=self.category or _positive_word(trials), **facts, **self.coverage(responses, tally)
         )
 
-    def _of_each_wording(self, trials: pd.DataFrame) -> tuple[xr.DataArray, xr.DataArray]:
-        """Its PSE, and whether it was asked at all."""
+    def _of_each_wording(self, trials: pd.DataFrame) -> xr.Dataset:
+        """Its PSE and slope, and whether it was asked at all."""
         import xarray as xr
 
         from jastrow_fitters.curves.tally import Tally
@@ -150,8 +150,9 @@ class CurveFitter(CurveAnalysis):
         by = [factor for factor in self.by if not is_blank(trials[factor]).all()]
         tally = Tally(trials, self.x, [*by, "wording"], self.fit_to == "p", self.pool)
         counts = tally.counts()
-        pses, was_asked = (values.reshape(tally.sizes) for values in (self.estimate(counts)["pse"], counts.levels > 0))
-        return xr.DataArray(pses, tally.coords), xr.DataArray(was_asked, tally.coords)
+        found = self.estimate(counts)
+        values = {"pse": found["pse"], "slope": found["slope"], "was_asked": counts.levels > 0}
+        return xr.Dataset({name: (tally.dims, own.reshape(tally.sizes)) for name, own in values.items()}, tally.coords)
 
     def notices(self, result: xr.Dataset) -> Iterable[str]:
         against = result["observer"][result["against_group"].any(self.by)]

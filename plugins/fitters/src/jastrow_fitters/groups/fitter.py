@@ -103,10 +103,12 @@ class Groups(CurveAnalysis):
         from jastrow_fitters.curves.tally import Tally
         from jastrow_fitters.groups.inference import tails
         from jastrow_fitters.groups.study import Study
-        from jastrow_fitters.wordings import as_members
+        from jastrow_fitters.wordings import members, wording_of
 
-        given, responses = responses, as_members(responses, [*self.factors(), self.item])
         trials = self.curve_trials(responses)
+        models, wordings = set(trials["observer"].unique()), wording_of(trials, [*self.factors(), self.item])
+        if is_worded := bool((wordings != "").any()):
+            trials["observer"] = members(trials, wordings)
         item = self._item(trials)
         unseen = _unseen_by_people(trials, item)
         tally = Tally(trials[~unseen], self.x, self.by, use_p=True)
@@ -116,7 +118,7 @@ class Groups(CurveAnalysis):
         study.fit(self.lapse, tails(self.confidence))
         items = int(numbers.max()) + 1
         facts = {
-            "worded": not responses["observer"].variable.equals(given["observer"].variable),
+            "worded": is_worded,
             "item": item if items > 1 else None,
             "items": items if items > 1 else 0,
             "items_unseen_by_people": trials[item][unseen].nunique() if item else 0,
@@ -127,6 +129,7 @@ class Groups(CurveAnalysis):
             "fitted_to_p": [group.name for group in study.groups if group.gives_p],
             "pooled_over": [name for name in tally.pooled_over() if name != item],
         }
+        tally.members |= models
         return study, tally, facts | self.coverage(responses, tally)
 
     def fit(self, responses: xr.Dataset) -> xr.Dataset:

@@ -34,7 +34,7 @@ class Confusion(Analysis):
         trials = trials.assign(_truth=categories.named_by(trials, self.truth, words)).dropna(subset="response")
         if trials.empty:
             raise JastrowError("No trial has an answer. Check `where` and the exclusions.")
-        keys = {"group": trials["group"], "truth": trials["_truth"], "answer": trials["answer"]}
+        keys = {"group": trials["group"], "truth": trials["_truth"], "answer": trials["_said"]}
         counts = (
             pd.DataFrame(keys)
             .value_counts()
@@ -43,7 +43,7 @@ class Confusion(Analysis):
             .reindex(answer=sorted(words))
             .fillna(0)
         )
-        by_group = (trials["_truth"] == trials["answer"]).groupby(trials["group"])
+        by_group = (trials["_truth"] == trials["_said"]).groupby(trials["group"])
         result = xr.Dataset({"share": counts / counts.sum("answer"), "trials": counts})
         human = trials.groupby("group")["human"].all().to_xarray()
         return self.stamp(result.assign(accuracy=by_group.mean().to_xarray()).assign_coords(human=human))

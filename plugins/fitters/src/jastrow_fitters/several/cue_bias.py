@@ -35,7 +35,7 @@ class CueBias(Analysis):
         trials = self.trials(categories.with_likeliest(responses))
         first, second = (categories.named_by(trials, cue, categories.words_of(responses)) for cue in self.cues)
         trials = trials.assign(
-            _first=trials["answer"] == first, _second=trials["answer"] == second, _pair=first + "/" + second
+            _first=trials["_said"] == first, _second=trials["_said"] == second, _pair=first + "/" + second
         )
         trials = trials[(first != second) & trials["response"].notna()]
         if trials.empty:
@@ -49,9 +49,11 @@ class CueBias(Analysis):
 
     def methods(self, result: xr.Dataset) -> str:
         first, second = self.cues
+        is_tested = "p" in result and bool(result["p"].notnull().any())
         return (
             f"On images whose {first} and {second} differ, the {first} bias was the share of answers that named the "
             f"{first}, among those that named either. A network gave its likeliest answer. Its "
             f"{100 * self.confidence:g}% interval is Clopper and Pearson's, for the number of answers that jackknives "
             "over images and over a group's people or wordings make them worth (Korn and Graubard, 1998)."
+            + (" Differences from people were tested from those intervals (Newcombe, 1998)." if is_tested else "")
         )

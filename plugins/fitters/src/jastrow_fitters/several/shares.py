@@ -1,16 +1,14 @@
 """Each group's share of the answers that follow the first cue, with members and images as samples."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 import jastrow
 from jastrow import kit
+from jastrow_fitters import wordings
 from jastrow_fitters.images import image_ids
-from jastrow_fitters.wordings import wording_of
 
 COUNTS = ["first", "second", "trials"]
 
@@ -29,9 +27,8 @@ def table(trials: pd.DataFrame, confidence: float) -> xr.Dataset:
     groups = pd.DataFrame.from_dict(rows, orient="index").sort_values("bias", ascending=False).rename_axis("group")
     if len(people := groups[groups["human"]].sort_index()):
         versus = people["members"].idxmax()
-        gaps = [_as_independent(scores[name]) - scores[versus] for name in groups.index]
-        p = np.where(groups.index == versus, np.nan, [gap.p() for gap in gaps])
-        groups = groups.assign(versus=versus, difference=[gap.value for gap in gaps], p=kit.holm(p))
+        groups = groups.assign(versus=versus, difference=groups["bias"] - groups.loc[versus, "bias"])
+        groups["p"] = kit.holm(_p(groups, groups.loc[versus], confidence))
     members = cells.groupby(["member", "group"], as_index=False)[["first", "second"]].sum()
     members["bias"] = members["first"] / (members["first"] + members["second"])
     each = members.set_index("member").add_prefix("member_").reset_index()
@@ -40,11 +37,11 @@ def table(trials: pd.DataFrame, confidence: float) -> xr.Dataset:
 
 def _cells(trials: pd.DataFrame) -> pd.DataFrame:
     """The counts of each member and image. A network's repeats count once."""
-    wording = wording_of(trials)
+    wording = wordings.wording_of(trials)
     images = image_ids(trials) if "stimulus" in trials else trials["_pair"]
     counts = {"first": trials["_first"], "second": trials["_second"], "trials": 1.0}
     frame = trials[["group", "human"]].assign(
-        member=trials["observer"].where(wording == "", trials["observer"] + ": " + wording),
+        member=wordings.members(trials, wording),
         wording=wording,
         image=images.where(images != "", trials["_pair"]),
         **counts,
@@ -68,9 +65,13 @@ def _score(own: pd.DataFrame, images: np.ndarray) -> kit.Score:
     )
 
 
-def _as_independent(score: kit.Score) -> kit.Score:
-    """Two groups share their images, but not their members."""
-    return replace(score, people=np.zeros(1), draws=score.people)
+def _p(groups: pd.DataFrame, versus: pd.Series, confidence: float) -> np.ndarray:
+    """From the halves of the intervals that face each other (Newcombe 1998), which hold at 0 and 1 too."""
+    is_lower = groups["difference"] < 0
+    own = np.where(is_lower, groups["high"] - groups["bias"], groups["bias"] - groups["low"])
+    theirs = np.where(is_lower, versus["bias"] - versus["low"], versus["high"] - versus["bias"])
+    deviates = abs(groups["difference"]) / np.maximum(np.hypot(own, theirs), 1e-12) * ndtri((1 + confidence) / 2)
+    return np.where(groups.index == versus.name, np.nan, 2 * ndtr(-deviates))
 
 
 def _interval(score: kit.Score, own: pd.DataFrame, confidence: float) -> tuple[float, float]:

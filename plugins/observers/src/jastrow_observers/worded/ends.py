@@ -14,6 +14,7 @@ Ends = Mapping[str, tuple[str, str]]
 
 def passing(trials: pd.DataFrame, named: Ends) -> pd.Series | None:
     """By observer and wording, under the name of the ends; None where there are no ends."""
+    trials = trials[trials["excluded"] == ""]
     if "p" not in trials or not (ends := named or _extremes(trials)):
         return None
     ((factor, levels),), shares = ends.items(), []
@@ -25,7 +26,9 @@ def passing(trials: pd.DataFrame, named: Ends) -> pd.Series | None:
     first, last = shares
     passes = np.minimum(1 - first, last) >= RIGHT_AT_LEAST
     if not named:
-        passes |= np.minimum(first, 1 - last) >= RIGHT_AT_LEAST
+        # Either direction may be the right one, but only one for all of a model's wordings.
+        falls = (last - first).groupby("observer").transform("mean") < 0
+        passes = passes.mask(falls, np.minimum(first, 1 - last) >= RIGHT_AT_LEAST)
     return passes.rename(f"{factor} {levels[0]} and {levels[1]}")
 
 

@@ -90,6 +90,8 @@ def _figure(each: dict[str, xr.Dataset], what: str) -> Any:
 
 def uncertainty(result: xr.Dataset, people: int, confidence: float) -> str:
     """For the methods."""
+    if result["score_low" if "score_low" in result else "like_pixels_low"].isnull().all():
+        return ""
     unit = result["unit"].values.flat[0]
     over = "images" if unit == "stimulus" else f"the levels of {unit}"
     over = f"jackknives over people and over {over}" if people > 1 else f"a jackknife over {over}"
