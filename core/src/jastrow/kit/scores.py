@@ -28,6 +28,8 @@ class Score:
     """The degrees of freedom that a design has taken from the units."""
     draws: np.ndarray = field(default_factory=lambda: np.zeros(0))
     """That of each member of a further sample, such as of random networks or of wordings."""
+    images: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    """Each single image's, where that is added to its item's."""
 
     @classmethod
     def of(cls, measure: str, prediction: np.ndarray, people: np.ndarray, units: np.ndarray, fitted: int = 0) -> Self:
@@ -52,8 +54,8 @@ class Score:
 
     @classmethod
     def mean(cls, scores: Sequence[Self]) -> Self:
-        people, units = np.mean([s.people for s in scores], 0), np.mean([s.units for s in scores], 0)
-        return cls(float(np.mean([s.value for s in scores])), people, units, scores[0].fitted)
+        parts = ("value", "people", "units", "images")
+        return replace(scores[0], **{part: np.mean([getattr(score, part) for score in scores], 0) for part in parts})
 
     @classmethod
     def of_sample(cls, members: Sequence[Self]) -> Self:
@@ -70,17 +72,17 @@ class Score:
 
     def __sub__(self, other: Self) -> Self:
         gaps = self.value - other.value, self.people - other.people, self.units - other.units
-        return type(self)(*gaps, self.fitted, np.concatenate([self.draws, other.draws]))
+        return type(self)(*gaps, self.fitted, np.concatenate([self.draws, other.draws]), self.images - other.images)
 
     def error(self) -> tuple[float, float]:
         """The standard error and its degrees of freedom. With one person, it is about that person alone."""
         if len(self.units) < FEWEST_UNITS or len(self.units) - self.fitted < 2 or np.isnan(self.value):
             return np.nan, np.nan
-        variances = np.array([np.sum(each**2) for each in (self.people, self.units, self.draws)]) + TINY**2
+        variances = np.array([np.sum(each**2) for each in (self.people, self.units, self.draws, self.images)]) + TINY**2
         # Where a few units carry most of the variance, they tell it poorly.
         left = len(self.units) - max(self.fitted, 1) - 1
         telling = min(left, 2 * variances[1] ** 2 / (np.sum(self.units**4) + TINY**4))
-        dofs = np.array([max(len(self.people) - 1, 1), telling, max(len(self.draws) - 1, 1)])
+        dofs = np.maximum([len(self.people) - 1, telling, len(self.draws) - 1, len(self.images) - 1], 1)
         return float(np.sqrt(variances.sum())), float(variances.sum() ** 2 / np.sum(variances**2 / dofs))
 
     def interval(self, confidence: float, lowest: float = -1) -> tuple[float, float]:

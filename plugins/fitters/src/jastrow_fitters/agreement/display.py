@@ -114,7 +114,7 @@ def methods(result: xr.Dataset, confidence: float) -> str:
         sentences.append(f"The design's baseline predicted each person from {source} by {listing(design)}.")
     if result["low"].notnull().any():
         unit = jastrow.provenance(result)["unit"]
-        units = "images" if unit == "stimulus" else f"the levels of {unit}"
+        units = "images" if unit == "stimulus" else f"images and the levels of {unit}"
         over = f"jackknives over people and over {units}" if result["human"].sum() > 1 else f"a jackknife over {units}"
         sentences.append(f"Tests and {100 * confidence:g}% intervals came from {over}.")
     if jastrow.provenance(result)["worded"]:

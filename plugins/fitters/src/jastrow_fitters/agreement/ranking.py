@@ -1,5 +1,7 @@
 """Networks against people in one condition, beside the noise ceilings (Nili et al. 2014) and the design."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jastrow.kit import Design, Score, mean_of, mean_of_others
@@ -16,7 +18,12 @@ def scores(
 
     def score(prediction: np.ndarray, threshold: float = 0.5) -> Score:
         given = answers.likeliest(prediction, threshold) if measure in OF_ANSWERS else prediction
-        return Score.of_sums(measure, answers.sums(given).by_unit(units), fitted)
+        sums = answers.sums(given)
+        found = Score.of_sums(measure, sums.by_unit(units), fitted)
+        if design is None or not design.has_enough_items():
+            return found
+        # A few items can all be alike by chance, and their jackknife alone would then cover under 90%.
+        return replace(found, images=Score.of_sums(measure, sums).units)
 
     found = {name: Score.of_sample(list(map(score, members))) for name, members in answers.networks.items()}
     everybody, others = mean_of(answers.people), mean_of_others(answers.people)
