@@ -69,6 +69,8 @@ class Reading(jastrow.Component):
     """Mark trials slower than this, in seconds, as excluded."""
     exclude: Many[Word] = ()
     """Participants to mark as excluded."""
+    keep_unfinished: bool = False
+    """For jastrow's own trials: count sessions that were not finished. By default they are marked as excluded."""
     sheet: Many[str] = ()
     """A workbook's sheets to read. By default the one that has the columns."""
     decimal: Annotated[str, Field(pattern="^[.,]$")] | None = None
