@@ -27,6 +27,12 @@ def canonical(value: Any) -> str:
     return text
 
 
+def is_number(text: str) -> bool:
+    """Whether a cell is a number, with either decimal mark and with or without thousands."""
+    text = normalize("NFKC", text.translate(_SIGNS)).strip()
+    return bool(_PLAIN.fullmatch(text.replace(",", "."))) or _has_thousands(text, ",") or _has_thousands(text, ".")
+
+
 def _parse(texts: list[str], decimal: str) -> list[float | None]:
     values: list[float | None] = []
     for text in texts:

@@ -3,99 +3,295 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from unicodedata import normalize
 
 import pandas as pd
 
 from jastrow.base.errors import JastrowError, unknown
+from jastrow.base.scratch import progress
+from jastrow.data.cells import is_number
 
 SEPARATORS = ",;\t| "
-HEADER_WITHIN = 100
+TOP_ROWS, TOP_LETTERS = 100, 2_000_000
+"""How much of a file is looked at first."""
+PIECE = re.compile(r".{1,1000000}[^\n]*\n?", re.DOTALL)
+"""About a megabyte of whole lines: one step of the progress bar."""
+QUALTRICS_LABELS = {("StartDate", "Start Date"), ("ResponseId", "Response ID"), ("V1", "ResponseID")}
+"""Pairs of a column's name and the label that Qualtrics writes beneath it."""
+NO_HEADER = "If it has no row of column names, set header = 'none', and name the columns by number, from 1."
+
+Row = tuple[int, int, list[str]]
+"""The first line, the last line and the cells."""
 
 
 def _spelling(name: object) -> str:
     return re.sub(r"[\s_-]+", " ", str(name).strip().casefold())
 
 
+def _fitting(header: Sequence[object], wildcard: str) -> list[int]:
+    """The columns that a name with * or ? stands for."""
+    if "*" not in wildcard and "?" not in wildcard:
+        return []
+    special = {"*": ".*", "?": ".", " ": r"[\s_]", "_": r"[\s_-]"}
+    pattern = re.compile("".join(special.get(sign, re.escape(sign)) for sign in wildcard), re.IGNORECASE | re.DOTALL)
+    names = [str(cell).strip() for cell in header]
+    return [i for i, name in enumerate(names) if name and pattern.fullmatch(name)]
+
+
 def find_columns(header: Sequence[object], wanted: Iterable[str], source: str) -> dict[str, int]:
-    """The position of each wanted column. An exact name wins; else letter case and spacing are ignored."""
-    found = {}
+    """The position of each wanted column. An exact name wins; else letter case and spacing are ignored.
+
+    A name with * or ? that no column has stands for all that it fits, each under its own name.
+    """
+    names, found = [str(cell).strip() for cell in header], {}
     for name in wanted:
-        places = [i for i, cell in enumerate(header) if str(cell).strip() == name]
-        places = places or [i for i, cell in enumerate(header) if _spelling(cell) == _spelling(name)]
-        if not places:
-            raise JastrowError(f"{source}: {unknown('column', name, (c for c in header if str(c).strip()))}")
+        places = [i for i, cell in enumerate(names) if cell == name]
+        places = places or [i for i, cell in enumerate(names) if _spelling(cell) == _spelling(name)]
         if len(places) > 1:
             raise JastrowError(f"{source} has {len(places)} columns called {name!r}. Rename all but one.")
-        found[name] = places[0]
+        if places:
+            found[name] = places[0]
+        elif fitting := _fitting(names, name):
+            found |= find_columns(names, [names[i] for i in fitting], source)
+        else:
+            raise JastrowError(f"{source}: {unknown('column', name, filter(None, names))}")
     return found
+
+
+def _filled(row: Sequence[object]) -> list[str]:
+    return [text for cell in row if (text := str(cell).strip())]
+
+
+def _named(row: Sequence[object], wanted: Sequence[str]) -> int:
+    cells = _filled(row)
+    spellings = set(map(_spelling, cells))
+    # A title has one cell, which a wildcard may well fit.
+    return sum(_spelling(name) in spellings or bool(len(cells) > 1 and _fitting(cells, name)) for name in wanted)
 
 
 def find_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tuple[int, int]:
     """The first row that names the most wanted columns, below any title, and how many it names."""
-    names = {_spelling(name) for name in wanted}
-    scores = [len(names & {_spelling(cell) for cell in row}) for row in rows[:HEADER_WITHIN]] or [0]
-    if max(scores) == 0:
-        return max(range(len(rows[:5])), key=lambda i: sum(cell != "" for cell in rows[i]), default=0), 0
-    return scores.index(max(scores)), max(scores)
+    best, most = 0, 0
+    for i, row in enumerate(rows):
+        if (named := _named(row, wanted)) > most:
+            best, most = i, named
+        if most == len(wanted):
+            break
+    if most == 0:
+        return max(range(len(rows[:5])), key=lambda i: len(_filled(rows[i])), default=0), 0
+    return best, most
 
 
 def read_delimited(
-    path: Path, columns: Sequence[str], *, others: bool = False, encoding: str = "utf-8-sig"
+    path: Path,
+    columns: Sequence[str],
+    *,
+    others: bool = False,
+    encoding: str = "utf-8-sig",
+    header: str = "auto",
+    cells: Sequence[list[str]] | None = None,
 ) -> pd.DataFrame:
     """The named columns as stripped text, indexed by line number; with `others`, the remaining ones too.
 
-    The header is the row that names the columns, and the separator the one that reveals it.
+    The header is the row that names the columns, and the separator the one that reveals it. `header` may also be a
+    line's number, or "none" for columns that are called 1, 2 and so on. `cells` are a workbook's rows, to be read in
+    place of the text. If a table of other columns lies below, `attrs["other_table"]` is its line.
     """
+    if cells is None:
+        text = _decoded(path, encoding)
+        separator, line = _layout(text, columns, header)
+        rows = _split(progress(PIECE.findall(text), f"reading {path.name}"), separator)
+    else:
+        separator, rows = "", ((i, i, row) for i, row in enumerate(cells, 1))
+        line = int(header) if header.isdigit() else find_header(cells, columns)[0] + 1
+    if header == "none":
+        names, rows = _numbered(rows, path.name)
+    else:
+        names = _uncommented(next((row for _, last, row in rows if last >= line), []), separator)
+        rows = _without_labels(names, rows)
+    if not _filled(names) and header.isdigit():
+        raise JastrowError(f"{path.name} has nothing on line {header}. Set `header` to the line of the column names.")
+    if not _filled(names):
+        raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
+    if header == "auto":
+        _require_names(names, columns, path.name)
+    places = find_columns(names, columns, path.name)
+    if others:
+        rest = [cell.strip() for i, cell in enumerate(names) if cell.strip() and i not in places.values()]
+        places |= find_columns(names, rest, path.name)
+    return _body(rows, _Header(names, places, is_written=header != "none"), separator, path.name)
+
+
+def _decoded(path: Path, encoding: str) -> str:
     try:
         text = normalize("NFC", path.read_text(encoding))
     except (UnicodeError, LookupError) as error:
         raise JastrowError(
-            f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, or set "
-            "the option `encoding`: cp1252 for Excel's plain CSV, utf-16 for its Unicode text."
+            f"{path.name} is not {encoding.removesuffix('-sig')} text ({error}). Save it as CSV UTF-8, or set the "
+            "option `encoding`: cp1252 for Excel's plain CSV, utf-16 for its Unicode text and for the text of E-Prime "
+            "or E-DataAid."
         ) from None
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    separator, header_row = _layout(text[:2_000_000], columns)
-    lines = (match.group() for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    header = _uncommented(next(islice(reader, header_row, None), []), separator)
-    if not header:
-        raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
-    places = find_columns(header, columns, path.name)
-    if others:
-        rest = [cell.strip() for i, cell in enumerate(header) if cell.strip() and i not in places.values()]
-        places |= find_columns(header, rest, path.name)
-    width = max(i for i, cell in enumerate(header) if cell.strip()) + 1
-    cells: dict[str, list[str]] = {name: [] for name in places}
-    numbers, shared = [], dict[str, str]()
-    end = reader.line_num
+    return text
+
+
+def _split(pieces: Iterable[str], separator: str) -> Iterator[Row]:
+    lines: Iterable[str] = chain.from_iterable(map(io.StringIO, pieces))
+    if separator == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
+    reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for row in reader:
-        line, end = end, reader.line_num
-        if row == header or not "".join(row).strip() or (row[0].startswith("#") and len(row) < width):
-            continue
-        is_plain = len(row) == width and end == line + 1
-        if not is_plain and (fault := _fault(row, len(header), width, separator, spans_lines=end > line + 1)):
-            raise JastrowError(f"{path.name}, line {line + 1}: {fault}")
-        numbers.append(line + 1)
-        for name, i in places.items():
-            cell = row[i].strip() if i < len(row) else ""
-            cells[name].append(shared.setdefault(cell, cell))
-    return pd.DataFrame(cells, index=numbers, dtype=object)
+        yield last + 1, (last := reader.line_num), row
 
 
-def _layout(start: str, columns: Sequence[str]) -> tuple[str, int]:
-    """The separator that reveals the most of `columns`, or else the most cells, and the number of the header's row."""
+def _layout(text: str, columns: Sequence[str], header: str) -> tuple[str, int]:
+    """The separator and the header's line."""
+    if header == "none":
+        return _bare_separator(text[:TOP_LETTERS]), 0
+    if header.isdigit():
+        below = "".join(text.split("\n", int(header) - 1)[int(header) - 1 :])
+        return _best_layout(below[:TOP_LETTERS], columns, 1)[0], int(header)
+    separator, line, named = _best_layout(text[:TOP_LETTERS], columns, TOP_ROWS)
+    if named == len(columns):
+        return separator, line
+    words = [word for name in columns for word in re.findall(r"[^\W_]+", name.casefold())]
+    for number, content in enumerate(text.casefold().split("\n"), 1):
+        if all(word in content for word in words):
+            own_separator, _, named = _best_layout(content, columns, 1)
+            if named == len(columns):
+                return own_separator, number
+    return separator, line
+
+
+def _best_layout(start: str, columns: Sequence[str], within: int) -> tuple[str, int, int]:
+    """The separator that reveals the most of `columns`, or else the most cells; that line; and how many it names."""
     layouts = {}
     for separator in SEPARATORS:
-        reader = csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True)
-        rows = [_uncommented(row, separator) for row in islice(reader, HEADER_WITHIN)]
-        row, named = find_header(rows, columns)
-        cells = len(rows[row]) if rows and separator != " " else 1
-        layouts[separator, row] = named, cells
+        top = list(islice(_split([start], separator), within)) or [(1, 1, [])]
+        rows = [_uncommented(row, separator) for _, _, row in top]
+        place, named = find_header(rows, columns)
+        width = len(rows[place]) if separator != " " else 1
+        layouts[separator, top[place][0], named] = named, width
     return max(layouts, key=layouts.__getitem__)
+
+
+def _bare_separator(start: str) -> str:
+    """That of a table with no header. A comma comes late, since it may be a decimal mark."""
+    lines = [line.strip() for line in start.split("\n") if line.strip() and not _is_comment(line)][:TOP_ROWS]
+    spaced = [line.split() for line in lines]
+    are_spaced_numbers = sum(len(row) > 1 and all(map(is_number, row)) for row in spaced) > len(lines) / 2
+    for separator in "\t;| ," if are_spaced_numbers else "\t;|, ":
+        if sum(separator in line for line in lines) > len(lines) / 2:
+            return separator
+    return ","
+
+
+def _is_comment(start: str) -> bool:
+    return bool(re.match(r"\s*[#%](?![\w/]+(?:[,;\t|]|$))", start))
+
+
+def _numbered(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row]]:
+    """Names for a table that has none, and its rows below any title."""
+    rows = (row for row in rows if _filled(row[2]) and not _is_comment(row[2][0]))
+    top = list(islice(rows, TOP_ROWS))
+    if not top:
+        return [], rows
+    width = mode(len(row) for _, _, row in reversed(top))
+    numeric = [i for i in range(width) if 2 * sum(is_number("".join(row[i : i + 1])) for _, _, row in top) > len(top)]
+    while True:
+        line, _, first = top[0]
+        filled = _filled(first)
+        is_title = width > 1 and len(filled) == 1 and not is_number(filled[0])
+        has_words = bool(numeric) and not any(is_number("".join(first[i : i + 1])) for i in numeric)
+        if len(top) == 1 or not (is_title or has_words):
+            return [str(i) for i in range(1, max(len(row) for _, _, row in top) + 1)], chain(top, rows)
+        if not is_title and len(first) == width:
+            raise JastrowError(f"{source}, line {line}: this looks like a header. Remove it, or the option `header`.")
+        top.pop(0)
+
+
+def _require_names(header: list[str], columns: Sequence[str], source: str) -> None:
+    """A row of data may happen to hold the numbers by which the columns were named."""
+    names = _filled(header)
+    is_from_pandas = len(names) > 2 and names == [str(i) for i in range(len(names))]
+    if all(map(str.isdigit, columns)) and not is_from_pandas:
+        raise JastrowError(f"{source}: {NO_HEADER} If numbers are their names, set `header` to that line's number.")
+    if _named(header, columns) < len(columns) and all(map(is_number, " ".join(names).replace(",", " ").split())):
+        raise JastrowError(f"{source} starts with numbers, and has no column {columns[0]!r}. {NO_HEADER}")
+
+
+def _without_labels(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    """Qualtrics writes the questions beneath the header, and then their ids."""
+    rows_below = list(islice((row for row in rows if _filled(row[2])), 2))
+    labels = 0
+    for count, (_, _, row) in enumerate(rows_below, 1):
+        has_ids = any(re.match(r"""\s*\{["']ImportId["']""", cell, re.IGNORECASE) for cell in row)
+        if has_ids or QUALTRICS_LABELS & set(zip(map(str.strip, header), map(str.strip, row), strict=False)):
+            labels = count
+    return chain(rows_below[labels:], rows)
+
+
+@dataclass
+class _Header:
+    names: list[str]
+    places: dict[str, int]
+    is_written: bool = True
+
+    def __post_init__(self) -> None:
+        self.width = max(i for i, cell in enumerate(self.names) if cell.strip()) + 1
+        self.spellings = set(map(_spelling, _filled(self.names))) if self.is_written else set()
+
+    def is_like(self, row: list[str]) -> bool:
+        """Whether a row is a header too: it has no numbers, and at least two of these names."""
+        cells = _filled(row)
+        return not any(map(is_number, cells)) and len(self.spellings & set(map(_spelling, cells))) > 1
+
+    def continues_in(self, row: list[str]) -> bool:
+        """Whether a further header has the wanted columns, and at most adds or drops some others."""
+        spellings = set(map(_spelling, _filled(row)))
+        is_nested = spellings <= self.spellings or spellings >= self.spellings
+        return is_nested and _named(row, list(self.places)) == len(self.places)
+
+
+def _body(rows: Iterator[Row], header: _Header, separator: str, source: str) -> pd.DataFrame:
+    cells: dict[str, list[str]] = {name: [] for name in header.places}
+    lines, shared, other_table = [], dict[str, str](), 0
+    openers = set(header.names) if header.is_written else set()
+    is_after_gap = is_elsewhere = False
+    for line, last, row in rows:
+        if not "".join(row).strip():
+            is_after_gap = True
+            continue
+        if is_after_gap or is_elsewhere or row[0] in openers:
+            follows_gap, is_after_gap = is_after_gap, False
+            if header.is_written and row == header.names:
+                is_elsewhere = False
+                continue
+            if header.is_like(row) and header.continues_in(row):
+                header, is_elsewhere = _Header(row, find_columns(row, cells, source)), False
+                continue
+            if is_elsewhere or (follows_gap and header.is_like(row)):
+                other_table, is_elsewhere = other_table or line, True
+                continue
+        if len(row) != header.width or last != line:
+            if row[0].startswith("#") and len(row) < header.width:
+                continue
+            if fault := _fault(row, len(header.names), header.width, separator, spans_lines=last > line):
+                raise JastrowError(f"{source}, line {line}: {fault}")
+            row = row + [""] * (header.width - len(row))
+        lines.append(line)
+        for name, i in header.places.items():
+            cell = row[i].strip()
+            cells[name].append(shared.setdefault(cell, cell))
+    frame = pd.DataFrame(cells, index=lines, dtype=object)
+    if other_table:
+        frame.attrs["other_table"] = other_table
+    return frame
 
 
 def _fault(row: list[str], columns: int, named: int, separator: str, spans_lines: bool) -> str:

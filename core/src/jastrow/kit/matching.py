@@ -2,39 +2,125 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from jastrow.base.errors import JastrowError, unknown
-from jastrow.data.cells import canonical
+from jastrow.data.cells import canonical, is_number, numbers
+
+_NUMBER = r"[+-]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[+-]?\d+)?"
+_RANGE = re.compile(rf"({_NUMBER})\s*(?:\.\.|-|\u2013|to)\s*({_NUMBER})")
+_BOUND = re.compile(rf"(<=|>=|<|>)\s*({_NUMBER})")
+_EXCLUSION = re.compile(r"\s*!=?\s*(.*)", re.DOTALL)
+_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 
 
 def select(
-    frame: pd.DataFrame, where: Mapping[str, Iterable[Any]], spell: Callable[[Any], str] = canonical
+    frame: pd.DataFrame,
+    where: Mapping[str, Iterable[Any]],
+    spell: Callable[[Any], str] = canonical,
+    decimal: str | None = None,
 ) -> np.ndarray:
-    """Which rows hold one of the given values in every given column. Each value must occur."""
+    """Which rows hold one of the given values in every given column. Each value must occur.
+
+    A value that no cell holds may be a range with both ends in it (`1-4`, `-3..3`), a bound (`>=5`, `<0.5`), or an
+    exclusion of any of these (`!practice`, `!1-4`). `decimal` is the mark of cells that are text.
+    """
     keep = np.ones(len(frame), bool)
     for column, values in where.items():
         if column not in frame:
             raise unknown("factor", column, frame.columns)
         codes, seen = pd.factorize(frame[column], use_na_sentinel=False)
-        spelt = [spell(value) for value in seen]
-        wanted = {spell(value): value for value in values}
-        if absent := wanted.keys() - set(spelt):
-            raise unknown(f"row with {column} =", wanted[min(absent)], seen)
-        for text in spelt:
-            tidied = text.strip("'\"").rstrip(".,;:")
-            if tidied and tidied in wanted and text not in wanted:
-                raise JastrowError(
-                    f"{column!r} also has {text!r}, which the filter would drop. Correct it, or list it too."
-                )
-        keep &= np.isin(spelt, list(wanted))[codes]
+        keep &= _Levels(column, seen, spell, decimal).chosen_by(list(values))[codes]
     if where and not keep.any():
         raise JastrowError(f"No row meets all of {dict(where)} at once. Loosen the filter.")
     return keep
+
+
+@dataclass
+class _Levels:
+    """The distinct values of a column. Its methods say which of them are meant."""
+
+    column: str
+    seen: pd.Index
+    spell: Callable[[Any], str]
+    decimal: str | None
+
+    @cached_property
+    def spelt(self) -> np.ndarray:
+        return np.array([self.spell(value) for value in self.seen], object)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """NaN for those that are none. Rounded, so that 0.1 + 0.2 lies within a range that ends at 0.3."""
+        texts = pd.Series([text if is_number(text) else "" for text in map(str, self.seen)], name=self.column)
+        is_text = not pd.api.types.is_numeric_dtype(self.seen)
+        return np.array([float(f"{number:.15g}") for number in numbers(texts, self.decimal if is_text else ".")])
+
+    def occurs(self, value: Any) -> bool:
+        return bool((self.spelt == self.spell(value)).any())
+
+    def chosen_by(self, values: list[Any]) -> np.ndarray:
+        wanted, unwanted = [], []
+        for value in values:
+            if not self.occurs(value) and (exclusion := _EXCLUSION.fullmatch(str(value))):
+                unwanted.append(exclusion[1])
+            else:
+                wanted.append(value)
+        chosen = self._any_of(wanted, "drop") if wanted or not unwanted else np.ones(len(self.seen), bool)
+        return chosen & ~self._any_of(unwanted, "keep")
+
+    def _any_of(self, values: list[Any], fate_of_others: str) -> np.ndarray:
+        plain = [value for value in values if self.occurs(value)]
+        self._refuse_near_misses({self.spell(value) for value in plain}, fate_of_others)
+        masks = [self.spelt == self.spell(value) for value in plain]
+        bounds = []
+        for value in (value for value in values if value not in plain):
+            text = canonical(value)
+            if span := _RANGE.fullmatch(text):
+                low, high = (float(end.replace(",", ".")) for end in span.groups())
+                masks.append(mask := (self.numbers >= low) & (self.numbers <= high))
+            elif bound := _BOUND.fullmatch(text):
+                limit = float(bound[2].replace(",", "."))
+                mask = _COMPARISONS[bound[1]](self.numbers, limit)
+                bounds.append(_Bound(limit, bound[1].startswith("<"), mask))
+            else:
+                raise unknown(f"row with {self.column} =", value, self.seen)
+            if not mask.any():
+                raise unknown(f"row with {self.column} =", value, self.seen, "A range runs from low to high.")
+        return np.any([np.zeros(len(self.seen), bool), *masks, *_joined(bounds)], axis=0)
+
+    def _refuse_near_misses(self, wanted: set[str], fate: str) -> None:
+        for text in self.spelt if wanted else ():
+            tidied = text.strip("'\"").rstrip(".,;:")
+            if tidied and tidied in wanted and text not in wanted:
+                raise JastrowError(
+                    f"{self.column!r} also has {text!r}, which the filter would {fate}. Correct it, or list it too."
+                )
+
+
+class _Bound(NamedTuple):
+    limit: float
+    is_upper: bool
+    mask: np.ndarray
+
+
+def _joined(bounds: list[_Bound]) -> list[np.ndarray]:
+    """`>2` and `<5` mean what lies between them, while `<2` and `>5` mean either side."""
+    masks: list[np.ndarray] = []
+    last_lower = None
+    for bound in sorted(bounds, key=lambda bound: (bound.limit, bound.is_upper)):
+        if bound.is_upper and last_lower is not None and last_lower.limit < bound.limit:
+            masks[-1] = last_lower.mask & bound.mask
+        else:
+            masks.append(bound.mask)
+        last_lower = None if bound.is_upper else bound
+    return masks
 
 
 def match_names(cells: pd.Series, known: Sequence[str], what: str, aliases: Sequence[str] = ()) -> np.ndarray:
