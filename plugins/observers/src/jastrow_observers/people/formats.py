@@ -3,31 +3,51 @@
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-import numpy as np
 import pandas as pd
 
 from jastrow import JastrowError, kit
+from jastrow_observers.people import eprime, wide
+from jastrow_observers.people.options import Reading
 
 
-def read(
-    path: Path, columns: Sequence[str], *, sheets: Sequence[str], encoding: str, decimal: str | None
-) -> pd.DataFrame:
+def read(path: Path, columns: Sequence[str], options: Reading) -> pd.DataFrame:
     """`columns[0]` is the response. The index is each row's line or record number."""
+    table = _table(path, columns, options)
+    long = wide.lengthened(table, columns, path.name)
+    long.attrs = table.attrs
+    return long
+
+
+def _table(path: Path, columns: Sequence[str], options: Reading) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".psydat", ".sav", ".rds", ".zip", ".jrzip"):
         raise JastrowError(f"{path.name} is in a format that cannot be read. Save or unpack it as CSV, xlsx or JSON.")
+    if suffix.startswith((".edat", ".emrg")):
+        raise JastrowError(f"{path.name} is in E-Prime's own format, which cannot be read. {eprime.EXPORT}")
     if suffix in (".xlsx", ".xlsm"):
-        return _workbook(path, columns, sheets, decimal)
+        return _workbook(path, columns, options)
     if suffix == ".mat":
-        return _records(_matlab(path), columns, path.name, decimal)
+        return _matlab(path, columns, options.decimal)
     if is_json(path):
-        return _records(json_values(path, encoding), columns, path.name, decimal)
-    return kit.read_delimited(path, columns, encoding=encoding)
+        return _records(json_values(path, options.encoding), columns, path.name, options.decimal)
+    if eprime.is_log(_start(path, options.encoding)):
+        records = eprime.records(_decoded(path, options.encoding), columns[0], path)
+        return _records(records, columns, path.name, options.decimal)
+    return kit.read_delimited(path, columns, encoding=options.encoding, header=options.header)
+
+
+def _start(path: Path, encoding: str) -> str:
+    """Empty for a file that cannot be decoded, of which its reader will tell."""
+    try:
+        with path.open(encoding=encoding) as file:
+            return file.read(100)
+    except (UnicodeError, LookupError):
+        return ""
 
 
 def is_json(path: Path) -> bool:
@@ -47,41 +67,48 @@ def _text(value: Any, decimal: str | None) -> str:
     )
 
 
-def _workbook(path: Path, columns: Sequence[str], sheets: Sequence[str], decimal: str | None) -> pd.DataFrame:
+def _workbook(path: Path, columns: Sequence[str], options: Reading) -> pd.DataFrame:
     try:
         book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise JastrowError(f"{path.name} is damaged or is not a workbook ({error}). Save it again as xlsx.") from None
-    headers = {
-        name: kit.find_header(sheet[:100].to_numpy().tolist(), columns) for name, sheet in book.items() if len(sheet)
-    }
-    best = [name for name in headers if headers[name][1] == max(score for _, score in headers.values())]
-    if not best:
+    sheets = {name: sheet.to_numpy().tolist() for name, sheet in book.items() if len(sheet)}
+    if not sheets:
         raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
-    if not sheets and len(best) > 1 and headers[best[0]][1] == len(columns):
-        raise JastrowError(f"{path.name} has trials on the sheets {', '.join(best)}. List those to read in `sheet`.")
     frames = []
-    for wanted in sheets or best[:1]:
-        name = next((name for name in headers if name.casefold() == wanted.casefold()), None)
+    for wanted in options.sheet or [_likeliest_sheet(sheets, columns, options.header, path.name)]:
+        name = next((name for name in sheets if name.casefold() == wanted.casefold()), None)
         if name is None:
-            raise kit.unknown(f"sheet in {path.name} called", wanted, headers)
-        sheet, line = book[name], headers[name][0]
-        places = kit.find_columns(sheet.iloc[line].tolist(), columns, path.name)
-        body = sheet.iloc[line + 1 :]
-        body = body[(body != "").any(axis=1) & (body != sheet.iloc[line]).any(axis=1)]
-        cells = {column: [_text(cell, decimal) for cell in body.iloc[:, i]] for column, i in places.items()}
-        frames.append(pd.DataFrame(cells, body.index + 1, dtype=object))
-    return pd.concat(frames)
+            raise kit.unknown(f"sheet in {path.name} called", wanted, sheets)
+        cells = [[_text(cell, options.decimal) for cell in row] for row in sheets[name]]
+        frames.append(kit.read_delimited(path, columns, header=options.header, cells=cells))
+    table = pd.concat(frames).fillna("")
+    table.attrs = {key: value for frame in frames for key, value in frame.attrs.items()}
+    return table
 
 
-def json_values(path: Path, encoding: str) -> Iterator[Any]:
-    """The JSON values of a file, however they are laid out: one, one for each line, or run together."""
+def _likeliest_sheet(sheets: dict[str, list[list[Any]]], columns: Sequence[str], header: str, source: str) -> str:
+    named = {
+        name: len(columns) if header == "none" else kit.find_header(rows, columns)[1] for name, rows in sheets.items()
+    }
+    best = [name for name in sheets if named[name] == max(named.values())]
+    if len(best) > 1 and named[best[0]] == len(columns):
+        raise JastrowError(f"{source} has trials on the sheets {', '.join(best)}. List those to read in `sheet`.")
+    return best[0]
+
+
+def _decoded(path: Path, encoding: str) -> str:
     try:
-        text = path.read_text(encoding)
+        return path.read_text(encoding)
     except (UnicodeError, LookupError) as error:
         raise JastrowError(
             f"{path.name} is not {encoding} text ({error}). Save it as UTF-8, or set `encoding`."
         ) from None
+
+
+def json_values(path: Path, encoding: str) -> Iterator[Any]:
+    """The JSON values of a file, however they are laid out: one, one for each line, or run together."""
+    text = _decoded(path, encoding)
     decoder, gap, position = json.JSONDecoder(), re.compile(r"[\s,]*"), 0
     while (match := gap.match(text, position)) and match.end() < len(text):
         try:
@@ -93,22 +120,14 @@ def json_values(path: Path, encoding: str) -> Iterator[Any]:
         yield value
 
 
-def _matlab(path: Path) -> list[Any]:
-    from scipy.io import loadmat
+def _matlab(path: Path, columns: Sequence[str], decimal: str | None) -> pd.DataFrame:
+    from jastrow_observers.people import matlab
 
-    def unpack(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.ndim == 2:
-            return {str(i): unpack(column) for i, column in enumerate(value.T, 1)}
-        if isinstance(value, np.ndarray | list):
-            return [unpack(item) for item in value] if len(value) else None
-        if isinstance(value, dict):
-            return {key: unpack(item) for key, item in value.items() if not key.startswith("__")}
-        return value.item() if isinstance(value, np.generic) else value
-
+    variables, unreadable = matlab.load(path)
     try:
-        return [unpack(loadmat(path, simplify_cells=True))]
-    except Exception as error:
-        raise JastrowError(f"Cannot read {path.name} ({error}). In MATLAB, save it with save(..., '-v7').") from None
+        return _records([variables], columns, path.name, decimal)
+    except JastrowError as error:
+        raise JastrowError(f"{error} {unreadable}".strip()) from None
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -139,15 +158,19 @@ def _rows(value: Any, response: str, top: bool = True) -> Iterator[dict[str, Any
         elif nested and response not in map(str.casefold, single):
             yield from (single | {"@list": key} | row for key, item in nested.items() for row in _rows(item, response))
         else:
-            yield dict.fromkeys(lists) | single
+            yield {key: None if key in nested else item for key, item in lists.items()} | single
 
 
 def _records(values: Any, columns: Sequence[str], source: str, decimal: str | None) -> pd.DataFrame:
+    rows: Iterable[dict[str, Any]] = (row for value in values for row in _rows(value, columns[0].casefold()))
+    if any(map(wide.has_wildcard, columns)):
+        rows = list(rows)
+        columns = list(kit.find_columns(list(dict.fromkeys(key for row in rows for key in row)), columns, source))
     # Records of one file differ in their keys, so each set of keys is matched on its own.
     layouts: dict[tuple[str, ...], list[str | None]] = {}
     cells: list[list[str]] = [[] for _ in columns]
     lists: dict[str, None] = {}
-    for row in (row for value in values for row in _rows(value, columns[0].casefold())):
+    for row in kit.progress(rows, f"reading {source}"):
         if (keys := tuple(row)) not in layouts:
             present = [column for column in columns if kit.find_header([keys], [column])[1]]
             places = kit.find_columns(keys, present, source)

@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 class Human(jastrow.Observer, Reading):
-    """People's trials, from CSV, TSV, JSON, xlsx or MATLAB files, or from `jastrow experiment`.
+    """People's trials, from CSV, TSV, JSON, xlsx, MATLAB or E-Prime files, or from `jastrow experiment`.
 
-    Only the columns that you name are kept. In place of a column, @file is the file's name, @path its path, and
-    @list the name of the JSON or MATLAB list that holds the trial.
+    Only the columns that you name are kept. In place of a column, @file is the file's name, @path its path, @row
+    its row, @column the name of a wide table's column, and @list the name of the JSON or MATLAB list that holds the
+    trial.
     """
 
     name: ClassVar[str] = "human"
@@ -63,29 +64,30 @@ class Human(jastrow.Observer, Reading):
                 "These files mix jastrow's own trials with other formats. Read each kind in its own step."
             )
         frame = collected.read(self, paths, stimuli) if all(ours) else parsing.read(self, paths, stimuli)
-        responses = jastrow.responses(self._exclude(frame))
+        measures = frame.attrs.pop("measures", ())
+        frame = self._with_rules(frame, stimuli)
+        responses = jastrow.responses(frame, measures=measures)
         if categories := frame.attrs.pop("categories", None):
             responses = responses.assign_coords(category=np.array(categories, object))
         return self.stamp(jastrow.combine(responses, stimuli), **frame.attrs)
 
-    def _exclude(self, frame: pd.DataFrame) -> pd.DataFrame:
-        import numpy as np
+    def _with_rules(self, frame: pd.DataFrame, stimuli: xr.Dataset | None) -> pd.DataFrame:
+        """Recoded, and with its exclusions. Other labs' trials and jastrow's own both pass here."""
+        from jastrow_observers.people.excluding import exclusions
+        from jastrow_observers.people.recoding import recoded
 
-        reasons = np.array(frame["excluded"] if "excluded" in frame else [""] * len(frame), object)
-        rules = {}
-        if self.exclude:
-            rules["participant excluded"] = kit.select(
-                frame.rename(columns={"observer": "participant"}), {"participant": self.exclude}
-            )
-        if (self.rt_min or self.rt_max) and "rt" not in frame:
-            raise JastrowError("Response-time limits need response times. Name their column in `rt`.")
-        if self.rt_min:
-            rules[f"faster than {self.rt_min:g} s"] = frame["rt"] < self.rt_min
-        if self.rt_max:
-            rules[f"slower than {self.rt_max:g} s"] = frame["rt"] > self.rt_max
-        for reason, applies in rules.items():
-            reasons[np.asarray(applies) & (reasons == "")] = reason
-        return frame.assign(excluded=reasons, human=True, observer=self.prefix + frame["observer"])
+        facts = dict(frame.attrs)
+        design = jastrow.factors(stimuli) if stimuli is not None and "stimulus" in frame else None
+        frame = recoded(self, frame, [] if design is None else list(design))
+        found = exclusions(self, frame, design)
+        frame = frame.assign(excluded=found.reasons, human=True, observer=self.prefix + frame["observer"])
+        doubts = [*facts.pop("doubts", []), *found.doubts]
+        added = {"exclusions": found.order, "ends": found.ends, "doubts": doubts}
+        frame.attrs = facts | {key: value for key, value in added.items() if value}
+        return frame
+
+    def notices(self, result: xr.Dataset) -> Iterable[str]:
+        return list(jastrow.provenance(result).get("doubts", []))
 
     def report(self, result: xr.Dataset) -> Iterable[jastrow.Block]:
         import pandas as pd
@@ -108,4 +110,4 @@ class Human(jastrow.Observer, Reading):
     def methods(self, result: xr.Dataset) -> str:
         from jastrow_observers.people.wording import methods
 
-        return " ".join(methods(self, jastrow.trials(result), jastrow.provenance(result).get("other_rows", 0)))
+        return " ".join(methods(self, jastrow.trials(result), jastrow.provenance(result)))

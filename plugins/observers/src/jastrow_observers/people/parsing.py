@@ -9,7 +9,10 @@ import xarray as xr
 
 import jastrow
 from jastrow import JastrowError, kit
+from jastrow_observers.people.choices import are_positive
+from jastrow_observers.people.counts import counts
 from jastrow_observers.people.options import Reading
+from jastrow_observers.people.ratings import ratings
 from jastrow_observers.people.rows import Rows, each, speller, trial_rows
 
 MOST_CATEGORIES = 1000
@@ -18,7 +21,7 @@ MOST_CATEGORIES = 1000
 def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
     rows = trial_rows(options, paths)
     frame = _conditions(options, rows.values, stimuli)
-    frame.attrs["other_rows"] = rows.others
+    frame.attrs |= {"other_rows": rows.others, "other_people": rows.other_people}
     # Its 1 then stands for no one word, and must not be aligned with other sources' words.
     frame.attrs["own_coding"] = bool(options.swap or options.positive_column or "answer" in options.factor)
     if options.rt:
@@ -32,12 +35,17 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
     stated = {name: values for name, values in stated.items() if name not in options.factor}
     if options.is_several_way():
         frame.attrs["categories"] = _categories(options, rows)
-    return frame.assign(**stated, **_answers(options, rows))
+    frame = frame.assign(**stated, **_answers(options, rows))
+    frame.attrs["doubts"] = rows.doubts
+    return frame
 
 
 def _words(options: Reading, rows: Rows) -> dict[str, Any]:
     """The answers as they were given, where the options name them."""
-    if not (options.positive or options.positive_column or options.truth or options.is_several_way()):
+    has_worded_scale = options.scale and not options.scale_limits()
+    if not (
+        options.positive or options.positive_column or options.truth or options.is_several_way() or has_worded_scale
+    ):
         return {}
     return {"answer": each(rows.values["response"], speller(options)).where(rows.answered, "")}
 
@@ -63,10 +71,12 @@ def _conditions(options: Reading, values: pd.DataFrame, stimuli: xr.Dataset | No
 def _answers(options: Reading, rows: Rows) -> dict[str, Any]:
     values, spell, swapped = rows.values, speller(options), np.array(False)
     if options.swap:
-        swapped = kit.select(rows.cells.assign(participant=values["participant"]), options.swap, spell)
-    if options.k:
-        k, n = rows.numbers("k"), rows.numbers("n")
+        swapped = kit.select(rows.cells.assign(participant=values["participant"]), options.swap, spell, options.decimal)
+    if options.counted():
+        k, n = counts(rows)
         return {"k": np.where(swapped, n - k, k), "n": n}
+    if options.task == "rating":
+        return {"response": ratings(rows, swapped)}
     if options.task == "adjustment":
         return {"response": rows.numbers("response") * np.where(swapped, -1, 1)}
     said = each(values["response"], spell)
@@ -76,7 +86,7 @@ def _answers(options: Reading, rows: Rows) -> dict[str, Any]:
         return {"response": np.where(rows.answered, places, np.nan), **scored}
     if options.truth:
         return {"response": scored["correct"], **scored}
-    return {"response": np.where(rows.answered, _choices(options, rows, said).to_numpy(bool) ^ swapped, np.nan)}
+    return {"response": np.where(rows.answered, are_positive(rows, said).to_numpy(bool) ^ swapped, np.nan)}
 
 
 def _categories(options: Reading, rows: Rows) -> list[str]:
@@ -124,37 +134,3 @@ def _stimulus_ids(cells: pd.Series, stimuli: xr.Dataset | None) -> np.ndarray:
     design = jastrow.factors(stimuli)
     files = list(design["file"]) if "file" in design else kit.slugs(design.index)
     return np.array([*design.index, ""], object)[kit.match_names(cells, list(design.index), "stimulus", files)]
-
-
-def _choices(options: Reading, rows: Rows, said: pd.Series) -> pd.Series:
-    """Which answers are positive, once it is sure that there are only two kinds."""
-    answered, place, spell = rows.answered, rows.place, speller(options)
-    keyed = each(rows.values.get("positive_column", said), spell)
-    given = said[answered].value_counts()
-    listing = ", ".join(f"{answer!r} ({count} times)" for answer, count in given[:8].items())
-    if options.positive_column:
-        positive, negative = set(keyed[answered]), set(map(spell, options.negative))
-        if "" in positive:
-            raise JastrowError(f"{place(answered & (keyed == ''))}: {options.positive_column!r} is empty. Fill it in.")
-    elif options.positive:
-        positive, negative = set(map(spell, options.positive)), set(map(spell, options.negative))
-    else:
-        positive, negative = {"1", "true", "True"}, set(map(spell, options.negative)) or {"0", "false", "False"}
-    if positive & negative and not options.positive_column:
-        raise JastrowError(f"{min(positive & negative)!r} is both `positive` and `negative`. Remove it from one.")
-    if given.empty or ((options.positive or options.positive_column) and not positive & set(given.index)):
-        raise JastrowError(
-            f"The positive answer {' or '.join(sorted(positive))} never occurs in {options.response!r}, which has: "
-            f"{listing or 'nothing'}."
-        )
-    others = [answer for answer in given.index if answer not in positive | negative]
-    if not negative and not others and (said[~answered].str.casefold() == "na").any():
-        raise JastrowError("Is 'na' the other answer, or no answer? List it in `negative`, or name the real one there.")
-    # With no `negative` named, the commonest other answer is taken for it.
-    if strays := others if negative or (options.positive_column and len(positive) > 1) else others[1:]:
-        raise JastrowError(
-            f"{place(said == strays[0])}: the answer {strays[0]!r} is neither positive nor negative. "
-            f"{options.response!r} has: {listing}. "
-            "List it in `positive`, `negative` or `missing`, or leave its rows out with `where`."
-        )
-    return said == keyed if options.positive_column else said.isin(positive)

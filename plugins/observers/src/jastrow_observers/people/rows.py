@@ -1,10 +1,9 @@
 """Which rows of other labs' files are trials, and whose they are."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from jastrow import JastrowError, kit
-from jastrow_observers.people import formats
+from jastrow_observers.people import formats, lists, wide
 from jastrow_observers.people.options import Reading
 
+OF_THE_FILE = ("@file", "@path", "@row", "@column")
+"""What stands in for a column."""
+PRESSED = ("response", "rt")
 SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"}
 
 
@@ -27,8 +29,12 @@ def each(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
 def cells_of(options: Reading, path: Path) -> pd.DataFrame:
     swaps = [column for column in options.swap if column != "participant"]
     wanted = list(dict.fromkeys([*options.columns().values(), *options.where, *swaps]))
-    real = [column for column in wanted if column not in ("@file", "@path")]
-    return formats.read(path, real, sheets=options.sheet, encoding=options.encoding, decimal=options.decimal)
+    cells = formats.read(path, [column for column in wanted if column not in OF_THE_FILE], options)
+    if "@column" in wanted and "@column" not in cells:
+        raise JastrowError("@column is for a wide table. Give `response` a wildcard, such as 'morph_*'.")
+    if "@row" in wanted:
+        cells["@row"] = [f"{path.stem} row {line}" for line in cells.index]
+    return cells
 
 
 def _place(row: pd.Series) -> str:
@@ -49,14 +55,20 @@ class Rows:
     """The texts that mean no answer."""
     others: int
     """The number of rows that are not trials."""
+    other_people: int
+    """The number of people who have only such rows."""
+    doubts: list[str] = field(default_factory=list)
+    """What the user must judge."""
 
-    def place(self, faulty: pd.Series) -> str:
+    def place(self, faulty: pd.Series | np.ndarray) -> str:
         return _place(self.cells[faulty].iloc[0])
 
     def numbers(self, name: str) -> np.ndarray:
-        blanks, cells = {*self.unanswered, "none"}, self.values[name].rename(self.options.columns()[name])
-        blank = each(cells, lambda cell: kit.canonical(cell) in blanks).astype(bool)
-        return kit.numbers(cells.mask(blank, ""), self.options.decimal)
+        blanks = {*self.unanswered, "none"}
+        codes, seen = pd.factorize(self.values[name])
+        texts = ["" if kit.canonical(cell) in blanks else cell for cell in seen]
+        cells = pd.Series(texts, name=self.options.columns()[name], dtype=object)
+        return kit.numbers(cells, self.options.decimal)[codes]
 
 
 def speller(options: Reading) -> Callable[[Any], str]:
@@ -67,15 +79,21 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     root = Path(os.path.commonpath([path.parent for path in paths]))
     # @path starts where the files' paths part, so that it names no one's home folder.
     names = {path: path.relative_to(root.parent).as_posix() for path in paths}
-    frames = (cells_of(options, path).assign(**{"@file": path.stem, "@path": name}) for path, name in names.items())
-    cells = pd.concat(frames).rename_axis("@line").reset_index()
+    frames = {path: cells_of(options, path) for path in kit.progress(paths, "reading files")}
+    named = (frame.assign(**{"@file": path.stem, "@path": names[path]}) for path, frame in frames.items())
+    cells = pd.concat(named).rename_axis("@line").reset_index()
+    cells.attrs = {}
     columns = {"participant": "@file"} | options.columns()
-    values = pd.DataFrame({name: _cut(cells[column], options.pattern.get(name)) for name, column in columns.items()})
-    answers = set(map(kit.canonical, options.positive + options.negative + options.categories))
-    unanswered = {*kit.BLANK, *map(kit.canonical, options.missing)} - answers
-    said = values["k" if options.k else "response"]
+    words = options.positive + options.negative + options.categories + options.scale
+    unanswered = {*kit.BLANK, *map(kit.canonical, options.missing)} - set(map(kit.canonical, words))
+    values = pd.DataFrame({name: _value(options, name, cells[column], unanswered) for name, column in columns.items()})
+    said = values["k" if options.counted() else "response"]
     answered = ~each(said, lambda cell: kit.canonical(cell) in unanswered).astype(bool)
-    rows = pd.Series(kit.select(cells, options.where, speller(options)))
+    rows = pd.Series(kit.select(cells, options.where, speller(options), options.decimal))
+    filtered_out = ~rows & answered
+    if "@column" in cells:
+        rows &= answered.groupby([cells["@path"], cells["@line"]]).transform("any")
+        _check_wide(options, cells[rows])
     if options.previous:
         _carry(values, list(options.previous), rows, cells["@path"])
     # A row with neither an answer nor a stimulus is instructions, a rest or a footer.
@@ -90,9 +108,67 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     if options.participant is None and "participant" not in options.pattern:
         _check_one_file_each(options, paths)
     values["participant"] = _participants(options, values["participant"].mask(summaries), cells["@path"])
-    found = Rows(options, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()))
+    absent = set(values["participant"][filtered_out].dropna().unique()) - {"", *values["participant"][rows].unique()}
+    found = Rows(options, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()), len(absent))
+    found.doubts += _other_tables(frames)
     _require_filled(options, found)
-    return replace(found, values=found.values.fillna(""))
+    found = replace(found, values=found.values.fillna(""))
+    _require_one_press(options, found)
+    return found
+
+
+def _value(options: Reading, name: str, cells: pd.Series, unanswered: set[str]) -> pd.Series:
+    """What the cells say of a role or a factor: cut by its pattern, which gives None where it does not fit."""
+    pattern = options.pattern.get(name)
+    if pattern is None:
+        return cells if name in ("participant", "group") else lists.without_lists(cells, _press(options, name))
+
+    def cut(cell: str) -> str | None:
+        if match := pattern.search(cell):
+            return match[min(1, pattern.groups)]
+        return "" if name in PRESSED and kit.canonical(lists.unpacked(cell)) in unanswered else None
+
+    return each(cells, cut)
+
+
+def _press(options: Reading, name: str) -> str | None:
+    return options.press if name in PRESSED else None
+
+
+def _require_one_press(options: Reading, rows: Rows) -> None:
+    foreseen = {*options.positive, *options.negative, *options.missing, *options.categories}
+    for name in (name for name in PRESSED if name in rows.values):
+        several = [cell for cell in rows.values[name].unique() if lists.items_of(cell) and cell not in foreseen]
+        if several:
+            raise JastrowError(
+                f"{rows.place(rows.values[name] == several[0])}: {options.columns()[name]!r} has several presses, "
+                f"{several[0]}. Set `press` to 'first' or 'last'."
+            )
+
+
+def _other_tables(frames: dict[Path, pd.DataFrame]) -> list[str]:
+    found = [(path, frame.attrs["other_table"]) for path, frame in frames.items() if "other_table" in frame.attrs]
+    if not found:
+        return []
+    path, line = found[0]
+    more = f", as in {len(found) - 1:,} more of the files" if len(found) > 1 else ""
+    return [
+        f"In {path.name}, a table with other columns starts at line {line}{more}. It was not read. If it holds the "
+        "trials, set `header` to that line, or name a column that only it has."
+    ]
+
+
+def _check_wide(options: Reading, cells: pd.DataFrame) -> None:
+    names = list(cells["@column"].unique())
+    listed = set(map(kit.canonical, options.where.get("@column", ())))
+    if not listed.issuperset(map(kit.canonical, names)):
+        wide.refuse_other_measures(names)
+    is_unnamed = options.participant is None and "participant" not in options.pattern
+    if is_unnamed and (cells.groupby("@path")["@line"].nunique() > 1).any():
+        raise JastrowError(
+            "Is each row of this wide table a person? Name their column in `participant`, or set that to '@row' for "
+            "a person in each row, or to '@file' for one in each file."
+        )
 
 
 def _is_blank(cells: pd.Series) -> pd.Series:
@@ -107,16 +183,19 @@ def _summaries(options: Reading, cells: pd.DataFrame, rows: pd.Series) -> pd.Ser
         return each(cells[column], lambda cell: cell.casefold().rstrip(":") in SUMMARIES).astype(bool)
 
     if (who := columns.get("participant", "@"))[0] != "@":
-        named = cells.loc[is_summary(who), ["@path", who]]
-        found |= cells.index.isin(named.drop_duplicates(keep=False).index)
-    if not options.k:
+        named = cells[is_summary(who)]
+        is_lone = named.groupby(["@path", who])["@line"].transform("nunique") == 1
+        found |= cells.index.isin(named.index[is_lone])
+    if "n" not in columns or "@column" in cells:
         return found
-    counts = cells[[columns["k"], columns["n"]]].apply(pd.to_numeric, errors="coerce")
+    summed = [columns["k"], columns["n"]] if options.k else [columns["n"]]
+    counts = cells[summed].apply(pd.to_numeric, errors="coerce")
     is_last = ~files.duplicated(keep="last") & (counts.groupby(files).cumcount() > 1)
     sums = rows & is_last & (2 * counts == counts.groupby(files).transform("sum")).all(axis=1)
     for column in (columns[name] for name in (*options.factor, "stimulus") if name in columns):
         found |= sums & (is_summary(column) | _is_blank(cells[column]))
-    if len(doubtful := cells[sums & ~found]):
+    # Beside shares, only the trials are summed, and a level may well have had half of them.
+    if options.k and len(doubtful := cells[sums & ~found]):
         raise JastrowError(
             f"{_place(doubtful.iloc[0])}: its counts are the sums of those above. If it is a total, remove it; if "
             "not, move it up."
@@ -141,13 +220,6 @@ def _require_filled(options: Reading, rows: Rows) -> None:
             )
 
 
-def _cut(cells: pd.Series, pattern: re.Pattern[str] | None) -> pd.Series:
-    """The first group of the pattern in each cell; None where it does not fit."""
-    if pattern is None:
-        return cells
-    return each(cells, lambda cell: (match := pattern.search(cell)) and match[min(1, pattern.groups)])
-
-
 def _carry(values: pd.DataFrame, names: list[str], rows: pd.Series, files: pd.Series) -> None:
     """Give each trial the last value on the rows since the trial before it."""
     since = rows.shift(fill_value=False).cumsum()
@@ -159,12 +231,7 @@ def _check_one_file_each(options: Reading, paths: list[Path]) -> None:
     """Files stand for people by default, unless their own column says otherwise."""
     for column in ("participant", "subject"):
         with suppress(JastrowError):
-            reading: dict[str, Any] = {
-                "sheets": options.sheet,
-                "encoding": options.encoding,
-                "decimal": options.decimal,
-            }
-            names = [set(formats.read(path, [column], **reading)[column]) - {""} for path in paths]
+            names = [set(formats.read(path, [column], options)[column]) - {""} for path in paths]
             if max(map(len, names)) > 1 or sum(map(len, names)) > len(set().union(*names)):
                 break
     else:
