@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Side = Annotated[int, Field(ge=1, le=jastrow.limits.IMAGE_SIDE)]
+Depth = Annotated[int, Field(ge=8, le=16)]
+MOST_NAMED = 5
 
 
 class Folder(jastrow.Stimulus):
@@ -27,7 +31,16 @@ class Folder(jastrow.Stimulus):
     """
 
     name: ClassVar[str] = "folder"
-    design_only: ClassVar[tuple[str, ...]] = ("path", "glob", "pattern", "table", "file_column", "decimal", "encoding")
+    design_only: ClassVar[tuple[str, ...]] = (
+        "path",
+        "glob",
+        "pattern",
+        "table",
+        "file_column",
+        "decimal",
+        "encoding",
+        "case_sensitive",
+    )
 
     path: FilePath
     """The folder. Its subfolders are searched too."""
@@ -43,6 +56,10 @@ class Folder(jastrow.Stimulus):
     """The table's decimal mark, where its numbers leave that open."""
     encoding: str = "utf-8-sig"
     """The table's text encoding."""
+    case_sensitive: bool = False
+    """Keep apart the values of a factor that differ only in letter case."""
+    depth: Depth | None = None
+    """The bits that 16-bit images use, such as 10 or 12 from a camera. By default 16, unless all are too dark."""
     size: tuple[Side, Side] | None = None
     """Scale each image to fit this width and height, keeping its shape."""
     background: int = Field(default=128, ge=0, le=255)
@@ -65,13 +82,13 @@ class Folder(jastrow.Stimulus):
     def _listing(self) -> pd.DataFrame:
         import pandas as pd
 
-        from jastrow_stimuli.pictures import SUFFIXES
+        from jastrow_stimuli.pictures import files_in, is_taken
 
         folder = Path(self.path)
-        paths = [path.relative_to(folder) for path in folder.rglob(self.glob) if path.suffix.lower() in SUFFIXES]
-        names = [path.as_posix() for path in paths if not any(part.startswith(".") for part in path.parts)]
+        names = list(filter(is_taken, files_in(folder, self.glob)))
         if not names:
-            raise JastrowError(f"{folder} holds no images that fit {self.glob!r}. Give the folder they are in.")
+            fix = self._skipped() or "Give the folder they are in."
+            raise JastrowError(f"{folder} holds no images that fit {self.glob!r}. {fix}")
         names.sort(key=lambda name: [part.zfill(20) for part in re.split(r"(\d+)", name)])
         design = self._from_table(names) if self.table else pd.DataFrame({"file": names})
         if self.pattern:
@@ -110,11 +127,51 @@ class Folder(jastrow.Stimulus):
             table[column] = kit.typed(table[column], self.decimal)
         return table.assign(file=[names[place] for place in places]).reset_index(drop=True)
 
+    def _skipped(self) -> str:
+        """A sentence on the images that are not taken, if there are any."""
+        from jastrow_stimuli.pictures import files_in, is_image, is_taken
+
+        others = (name for name in files_in(Path(self.path), self.glob) if not is_taken(name))
+        if skipped := sorted(name for name in others if is_image(Path(self.path, name))):
+            return (
+                f"These images were skipped, being hidden or of an unusual kind or suffix: {_some(skipped)}. To use "
+                "them, save them as PNG; otherwise narrow `glob`."
+            )
+        return ""
+
+    def _spellings(self, design: pd.DataFrame) -> dict[str, dict[str, str]]:
+        """For each factor, the values that take the letter case of a commoner one."""
+        changes = {}
+        for factor in [] if self.case_sensitive else design.columns.difference(["stimulus", "match", "file"]):
+            counts = Counter(value for value in design[factor] if isinstance(value, str))
+            commonest = {value.casefold(): value for value, _ in reversed(counts.most_common())}
+            if own := {value: usual for value in counts if (usual := commonest[value.casefold()]) != value}:
+                changes[factor] = own
+        return changes
+
+    def notices(self, result: xr.Dataset) -> Iterable[str]:
+        from jastrow_stimuli.pictures import dim_images
+
+        if not self.table and (skipped := self._skipped()):
+            yield skipped
+        listing = self._listing()
+        for factor, changes in self._spellings(listing).items():
+            pairs = [f"{value!r} as {usual!r}" for value, usual in changes.items()]
+            yield f"The factor {factor} takes {_some(pairs)}. To keep them apart, set `case_sensitive`."
+        if not self.depth and (dim := dim_images([Path(self.path, name) for name in listing["file"]])):
+            yield (
+                f"Scaled from 16 bits like the others, these are very dark: {_some([path.name for path in dim])}. If "
+                "they have 10 or 12 bits, read them in a step of their own, with `depth`; if not, set it to 16."
+            )
+
     def design(self) -> pd.DataFrame:
-        from jastrow_stimuli.pictures import size_of
+        from jastrow_stimuli.pictures import check_depth, size_of
 
         design = self._listing()
+        for factor, changes in self._spellings(design).items():
+            design[factor] = design[factor].replace(changes)
         paths = [Path(self.path, name) for name in design["file"]]
+        check_depth(paths, self.depth)
         width, height = self.size or map(max, zip(*map(size_of, paths), strict=True))
         return design.assign(_bytes=list(map(kit.hash_file, paths)), _width=width, _height=height)
 
@@ -128,7 +185,7 @@ class Folder(jastrow.Stimulus):
         for path, planned in zip(paths, rows["_bytes"], strict=True):
             if kit.hash_file(path) != planned:
                 raise JastrowError(f"{path} has changed during this run. Run again.")
-        return np.stack([read(path, canvas, self.background, bool(self.size)) for path in paths])
+        return np.stack([read(path, canvas, self.background, bool(self.size), self.depth) for path in paths])
 
     def batch_size(self) -> int:
         return 8
@@ -136,11 +193,17 @@ class Folder(jastrow.Stimulus):
     def methods(self, result: xr.Dataset) -> str:
         count, height, width = result["image"].shape[:3]
         scaled = ", each scaled to fit with its shape kept" if self.size else ""
+        depth = f" Those with over 8 bits were scaled from a range of {self.depth} bits." if self.depth else ""
         images, were = ("1 image", "was") if count == 1 else (f"{count:,} images", "were")
         return (
             f"{images} from the folder {Path(self.path).resolve().name} {were} shown as 8-bit RGB on a canvas of "
-            f"{width} x {height} pixels{scaled}."
+            f"{width} x {height} pixels{scaled}.{depth}"
         )
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 class Blend(jastrow.Stimulus):
@@ -155,6 +218,8 @@ class Blend(jastrow.Stimulus):
     """The second image's share of each stored pixel value."""
     background: int = Field(default=128, ge=0, le=255)
     """The grey level that shows through transparency."""
+    depth: Depth | None = None
+    """The bits that 16-bit images use, such as 10 or 12 from a camera. By default 16, unless both are too dark."""
 
     def design(self) -> pd.DataFrame:
         import pandas as pd
@@ -164,12 +229,14 @@ class Blend(jastrow.Stimulus):
     def render(self, rows: pd.DataFrame) -> np.ndarray:
         import numpy as np
 
-        from jastrow_stimuli.pictures import read, size_of
+        from jastrow_stimuli.pictures import check_depth, read, size_of
 
-        sizes = [size_of(Path(name)) for name in self.images]
+        paths = [Path(name) for name in self.images]
+        check_depth(paths, self.depth)
+        sizes = list(map(size_of, paths))
         if sizes[0] != sizes[1]:
             raise JastrowError(f"The two images have the sizes {sizes[0]} and {sizes[1]}. Save both at one size.")
-        first, second = (read(Path(name), sizes[0], self.background).astype(float) for name in self.images)
+        first, second = (read(path, sizes[0], self.background, depth=self.depth).astype(float) for path in paths)
         return np.stack([np.round(first + alpha * (second - first)).astype(np.uint8) for alpha in rows["alpha"]])
 
     def methods(self, result: xr.Dataset) -> str:
