@@ -65,6 +65,7 @@ def cases(tmp_path_factory, tiny_sd, tiny_clip, tiny_vlm):
         "bayes": ({"x": "alpha"}, mixed),
         "groups": ({"x": "alpha"}, mixed),
         "power": ({"effect": 0.5, "beta": 20, "pse_sd": 0.02, "people": 8, "items": 1}, mixed),
+        "means": ({"x": "alpha"}, mixed),
         "agreement": ({"truth": "label=1"}, mixed),
         "strength": ({"by": ["alpha", "seed"], "threshold": 0.5}, mixed),
         "accuracy": (

@@ -6,6 +6,7 @@ import jastrow
 from jastrow_fitters.agreement.fitter import Agreement
 from jastrow_fitters.curves.fitters import Bayes, Logistic
 from jastrow_fitters.groups.fitter import Groups
+from jastrow_fitters.means.fitter import Means
 from jastrow_fitters.papers.duck_rabbit.per_seed import PerSeed
 from jastrow_fitters.papers.skye.accuracy import Accuracy
 from jastrow_fitters.papers.skye.nulling import Nulling
@@ -22,6 +23,7 @@ __all__ = [
     "CueBias",
     "Groups",
     "Logistic",
+    "Means",
     "Nulling",
     "PerSeed",
     "Power",
@@ -31,7 +33,7 @@ __all__ = [
 
 @jastrow.hookimpl
 def jastrow_components() -> list[type[jastrow.Component]]:
-    return [Logistic, Bayes, Groups, Power, Agreement, Confusion, CueBias, Strength, Accuracy, Nulling, PerSeed]
+    return [Logistic, Bayes, Groups, Power, Means, Agreement, Confusion, CueBias, Strength, Accuracy, Nulling, PerSeed]
 
 
 @jastrow.hookimpl

@@ -1,0 +1,1 @@
+"""Means of ratings, response times and other numbers."""
