@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +133,57 @@ def test_limits_refuse_at_once(tmp_path):
         jastrow.make(Folder(path=tmp_path))
     Image.new("1", (9000, 300)).save(tmp_path / "wide.png")
     assert jastrow.make(Folder(path=tmp_path, size=(30, 30))).sizes["x"] == 30
+
+
+def save_deep_colour(path, values):
+    """A PNG of 16 bits a channel, which Pillow cannot write."""
+
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", values.shape[1], values.shape[0], 16, 2, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND"))
+
+
+@pytest.mark.parametrize("depth", [10, 12])
+@pytest.mark.parametrize("name", ["grey.tif", "grey.png", "colour.png"])
+def test_an_image_of_10_or_12_bits_keeps_its_range(tmp_path, name, depth):
+    values = np.round(np.array([[0, 0.2, 1]]) * (2**depth - 1)).astype(np.uint16)
+    if name == "colour.png":
+        save_deep_colour(tmp_path / name, np.stack([values] * 3, -1))
+    else:
+        Image.fromarray(values).save(tmp_path / name)
+    with pytest.raises(JastrowError, match=f"Set `depth` .* such as {depth}"):
+        jastrow.make(Folder(path=tmp_path))
+    assert jastrow.make(Folder(path=tmp_path, depth=depth))["image"].values[0, 0, :, 1].tolist() == [0, 51, 255]
+    with pytest.raises(JastrowError, match="beyond 9 bits"):
+        jastrow.make(Folder(path=tmp_path, depth=9))
+
+
+def test_a_dark_image_among_16_bit_ones_keeps_their_scale(tmp_path):
+    for name, value in (("dark", 2570), ("light", 65535)):
+        Image.fromarray(np.full((2, 2), value, np.uint16)).save(tmp_path / f"{name}.png")
+    stimuli = jastrow.make(Folder(path=tmp_path))
+    assert stimuli["image"].values[:, 0, 0, 0].tolist() == [10, 255] and "dark.png" in jastrow.notices(stimuli)[0]
+
+
+def test_no_image_is_skipped_in_silence(tmp_path):
+    for folder in ("own", "other"):
+        (tmp_path / folder).mkdir()
+    for name in ("own/a.jfif", "own/b.tga", "own/icon.ico", "other/c.png"):
+        Image.new("L", (16, 16)).save(tmp_path / name)
+    Image.new("L", (16, 16)).save(tmp_path / "own/bare", "PNG")
+    (tmp_path / "own/notes.txt").write_text("hello")
+    (tmp_path / "own/linked").symlink_to(tmp_path / "other")
+    (tmp_path / "other/back").symlink_to(tmp_path / "own")
+    stimuli = jastrow.make(Folder(path=tmp_path / "own"))
+    assert sorted(stimuli["stimulus"].values) == ["a", "b", "linked/c"]
+    assert "suffix: bare, icon.ico." in jastrow.notices(stimuli)[0]
+
+
+def test_a_factors_values_ignore_letter_case_unless_asked(images):
+    (table := images.parent / "t.csv").write_text("file,kind\nmorph1,Frown\nmorph2,frown\nmorph3,frown\n")
+    stimuli = jastrow.make(Folder(path=images, table=table))
+    assert set(stimuli["kind"].values) == {"frown"} and "'Frown' as 'frown'" in jastrow.notices(stimuli)[0]
+    assert len(set(jastrow.make(Folder(path=images, table=table, case_sensitive=True))["kind"].values)) == 2

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import mode
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from jastrow.base.errors import JastrowError, unknown
@@ -258,9 +259,18 @@ class _Header:
         return is_nested and _named(row, list(self.places)) == len(self.places)
 
 
+class _Stripped(dict[str, str]):
+    """Each cell's text, stripped once and held once however often it occurs."""
+
+    def __missing__(self, cell: str) -> str:
+        self[cell] = cell.strip()
+        return self[cell]
+
+
 def _body(rows: Iterator[Row], header: _Header, separator: str, source: str) -> pd.DataFrame:
     cells: dict[str, list[str]] = {name: [] for name in header.places}
-    lines, shared, other_table = [], dict[str, str](), 0
+    lines, stripped, other_table = [], _Stripped(), 0
+    targets = [(cells[name], i) for name, i in header.places.items()]
     openers = set(header.names) if header.is_written else set()
     is_after_gap = is_elsewhere = False
     for line, last, row in rows:
@@ -274,6 +284,7 @@ def _body(rows: Iterator[Row], header: _Header, separator: str, source: str) -> 
                 continue
             if header.is_like(row) and header.continues_in(row):
                 header, is_elsewhere = _Header(row, find_columns(row, cells, source)), False
+                targets = [(cells[name], i) for name, i in header.places.items()]
                 continue
             if is_elsewhere or (follows_gap and header.is_like(row)):
                 other_table, is_elsewhere = other_table or line, True
@@ -285,10 +296,9 @@ def _body(rows: Iterator[Row], header: _Header, separator: str, source: str) -> 
                 raise JastrowError(f"{source}, line {line}: {fault}")
             row = row + [""] * (header.width - len(row))
         lines.append(line)
-        for name, i in header.places.items():
-            cell = row[i].strip()
-            cells[name].append(shared.setdefault(cell, cell))
-    frame = pd.DataFrame(cells, index=lines, dtype=object)
+        for column, i in targets:
+            column.append(stripped[row[i]])
+    frame = pd.DataFrame(cells, index=np.array(lines, int), dtype=object)
     if other_table:
         frame.attrs["other_table"] = other_table
     return frame

@@ -76,6 +76,6 @@ def methods(result: xr.Dataset, conditions: list[str], confidence: float) -> str
     if any(over.endswith("and items") for over in overs):
         text += (
             f" Observers and items ({facts['item']}) were crossed random samples, with variances by the method of "
-            "moments and Satterthwaite's degrees of freedom."
+            "moments, each weighted by the square of its own t quantile."
         )
     return text

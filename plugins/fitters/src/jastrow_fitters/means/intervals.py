@@ -1,29 +1,40 @@
 """A mean over people who saw some or all of the same items, and its uncertainty."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 
+class Source(NamedTuple):
+    """What one sample adds to the variance of a mean."""
+
+    variance: float
+    dof: float
+
+
 @dataclass(frozen=True)
 class Mean:
     value: float
-    se: float
-    dof: float
-    has_items: bool = False
-    """Whether the items' spread is in `se`."""
+    sources: tuple[Source, ...]
+    """That of the first sample, and then that of the items, if they are a second."""
+
+    def se(self) -> float:
+        return float(np.sqrt(sum(source.variance for source in self.sources)))
 
     def interval(self, confidence: float) -> tuple[float, float]:
-        reach = stdtrit(self.dof, (1 + confidence) / 2) * self.se
+        """Each variance has its own t, as in Banerjee's interval. One pooled t covers too seldom with few items."""
+        squares = [stdtrit(source.dof, (1 + confidence) / 2) ** 2 * source.variance for source in self.sources]
+        reach = np.sqrt(sum(squares))
         return self.value - reach, self.value + reach
 
 
 def of_sample(values: np.ndarray) -> Mean:
     """Student's, for independent values."""
     if len(values) < 2:
-        return Mean(values.mean(), np.nan, np.nan)
-    return Mean(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
+        return Mean(values.mean(), (Source(np.nan, np.nan),))
+    return Mean(values.mean(), (Source(values.var(ddof=1) / len(values), len(values) - 1),))
 
 
 def of_crossed(values: np.ndarray, people: np.ndarray, items: np.ndarray) -> Mean:
@@ -39,18 +50,10 @@ def of_crossed(values: np.ndarray, people: np.ndarray, items: np.ndarray) -> Mea
         return alone
     weights = 1 / (len(per_person) * per_person[people])
     item_weights = np.bincount(items, weights)
-    sharing = (np.sum(item_weights**2) - np.sum(weights**2)) * len(per_person) / alone.dof
-    of_people, of_items = alone.se**2, sharing * max(item_variance, 0)
-    variance = of_people + of_items
-    if variance == 0:
-        return Mean(alone.value, 0, alone.dof, has_items=True)
-    # The items' part is told by the spread of their means, which also holds their noise.
-    deviations = values - (np.bincount(people, values) / per_person)[people]
-    item_means = np.bincount(items, deviations) / np.bincount(items)
-    told_by_items = max(of_items, sharing * item_means.var(ddof=1))
-    item_dof = max(1 / np.sum(item_weights**2) - 1, 1)
-    dof = variance**2 / (of_people**2 / alone.dof + told_by_items**2 / item_dof)
-    return Mean(alone.value, np.sqrt(variance), max(dof, min(alone.dof, item_dof)), has_items=True)
+    sharing = (np.sum(item_weights**2) - np.sum(weights**2)) * len(per_person) / (len(per_person) - 1)
+    effective_items = 1 / np.sum(item_weights**2)
+    of_items = Source(sharing * max(item_variance, 0), max(effective_items - 1, 1))
+    return Mean(alone.value, (*alone.sources, of_items))
 
 
 def _item_variance(values: np.ndarray, people: np.ndarray, items: np.ndarray) -> float:

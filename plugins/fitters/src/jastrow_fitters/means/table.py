@@ -11,7 +11,7 @@ from jastrow_fitters.images import image_ids
 from jastrow_fitters.means import intervals
 from jastrow_fitters.wordings import wording_of
 
-COLUMNS = ("human", "mean", "low", "high", "se", "dof", "members", "items", "trials", "over", "row", "member")
+COLUMNS = ("human", "mean", "low", "high", "se", "members", "items", "trials", "over", "row", "member")
 MOST_ROWS = 5000
 
 
@@ -44,7 +44,7 @@ def _summary(trials: pd.DataFrame, pairs: pd.DataFrame, confidence: float) -> di
     values, is_human = pairs["_value"].to_numpy(float), bool(trials["human"].all())
     if members.max() > 0:
         mean = intervals.of_crossed(values, members, items)
-        over = ("people" if is_human else "members") + (" and items" if mean.has_items else "")
+        over = ("people" if is_human else "members") + (" and items" if len(mean.sources) > 1 else "")
     elif items.max() > 0:
         mean, over = intervals.of_sample(values), "items"
     elif is_human and len(trials) > 1:
@@ -53,6 +53,6 @@ def _summary(trials: pd.DataFrame, pairs: pd.DataFrame, confidence: float) -> di
         # A network's repeats of one image are no sample.
         mean, over = intervals.of_sample(values), ""
     low, high = mean.interval(confidence)
-    estimates = {"mean": mean.value, "low": low, "high": high, "se": mean.se, "dof": float(mean.dof)}
+    estimates = {"mean": mean.value, "low": low, "high": high, "se": mean.se()}
     sizes = {"members": members.max() + 1, "items": items.max() + 1, "trials": len(trials)}
     return {"human": is_human, **estimates, **sizes, "over": over}

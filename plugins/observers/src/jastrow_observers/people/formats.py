@@ -172,7 +172,9 @@ def _records(values: Any, columns: Sequence[str], source: str, decimal: str | No
     lists: dict[str, None] = {}
     for row in kit.progress(rows, f"reading {source}"):
         if (keys := tuple(row)) not in layouts:
-            present = [column for column in columns if kit.find_header([keys], [column])[1]]
+            # A key that is one wanted column exactly is no loose spelling of another, as m_5 would be of m_-5.
+            spare = [key for key in keys if key not in columns]
+            present = [column for column in columns if column in keys or kit.find_header([spare], [column])[1]]
             places = kit.find_columns(keys, present, source)
             layouts[keys] = [keys[places[column]] if column in places else None for column in columns]
         if layouts[keys][0] and "@list" in row:
