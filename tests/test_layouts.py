@@ -43,7 +43,7 @@ def pairs(responses, *columns):
         "1,5;1\n-2;0\n",
         "1,5 1\n-2,0 0 \n",
         "% level, answer\n1.5,1\n\n-2,0",
-        "My study\n1.5,1\n-2,0\n",
+        "My study\n1.5,1\n-2,0\nThe end",
         [[1.5, 1], [-2, 0]],
     ],
 )
@@ -71,6 +71,7 @@ def test_a_second_table_is_not_read_under_the_first_ones_names(observe):
     text = "trial,level,response\n1,5,1\n2,6,0\n\nlevel,count,response\n5,9,1\n"
     responses = observe(text, factor="level")
     assert pairs(responses) == [[5, 1], [6, 0]] and "starts at line 5" in jastrow.notices(responses)[0]
+    assert pairs(observe("trial,level,response\n1,5,1\n\nlevel,response\n5,1\n", factor="level")) == [[5, 1]]
     assert pairs(observe(text, factor="level", header=5)) == [[5, 1]]
     assert pairs(observe("level,key\n1,j\nkey,rt,level\nf,0.5,2\n", **KEYS)) == [[1, 1], [2, 0]]
 
@@ -130,7 +131,7 @@ def test_shares_become_counts(observe, text, options):
         ("45,20", {}, "name the column in `percent`"),
         ("0.45,20", {"proportion": None, "percent": "share"}, "never exceeds 1"),
         ("0.45,20", {"proportion": None, "k": "share"}, "use `proportion`"),
-        (",20", {}, "k = nan and n = 20"),
+        (",20", {}, "row 2: 'share' has no number"),
     ],
 )
 def test_doubtful_shares(observe, row, options, message):
@@ -161,8 +162,8 @@ def test_an_eprime_log_with_blocks(observe):
         return "".join("\t" * (level - 1) + line + "\n" for line in lines)
 
     text = "*** Header Start ***\nSubject: 4\n*** Header End ***\n"
-    text += frame(3, "level: 1", "key: j") + frame(3, "level: 2", "key: ") + frame(2, "part: a")
-    text += frame(3, "level: 3", "key: f") + frame(2, "part: b") + frame(1, "Clock: 9")
+    text += frame(3, "Level: 1", "key: j") + frame(3, "Level: 2", "key: ") + frame(2, "part: a")
+    text += frame(3, "Level: 3", "key: f") + frame(2, "part: b") + frame(1, "Clock: 9")
     options = KEYS | {"participant": "Subject", "factor": ["level", "part"], "encoding": "utf-16"}
     found = pairs(observe(text, **options), "observer", "part", "level", "response")
     assert found == [["4", "a", 1, 1], ["4", "a", 2, -1], ["4", "b", 3, 0]]
@@ -188,6 +189,11 @@ def test_an_assumed_negative_answer_is_named(observe, caplog):
     assert "'space' (1 times), counts as 0" in jastrow.notices(observe("response\nj\nspace\n", positive="j"))[0]
     observe("response\nj\nf\n", positive="j")
     assert "'f' (1 times), counts as 0" in caplog.text
+
+
+def test_a_word_among_a_factors_numbers_is_named(observe):
+    responses = observe("level,response\n1,0\n2,1\n#DIV/0!,1\n", factor="level")
+    assert "row 4: level has '#DIV/0!' among numbers" in jastrow.notices(responses)[0]
 
 
 def test_ratings(observe):

@@ -77,11 +77,12 @@ def test_comparisons_on_the_command_line(reader):
 def test_each_rule_is_counted_in_its_turn(reader):
     reader = reader.replace(exclude="ed", rt_min=0.2, min_trials=4, ends="level", max_end_errors=0.25)
     assert reader.methods(reader.observe()) == (
-        "We read 30 trials of 5 people (1: 2, 0: 3), of which 0 had no answer. We excluded, in this order: "
+        "We read 30 trials of 5 people (2 in group 1, 3 in group 0), of which 0 had no answer. "
+        "We excluded, in this order: "
         "1 person with 6 trials (by name); 3 trials (faster than 0.2 s); "
         "1 person with 3 trials (fewer than 4 usable trials); 1 person with 6 trials (over 25% errors at the ends). "
         "An error at the ends was a 1 at level = 1, or a 0 at level = 3. "
-        "That left 12 trials of 2 people (1: 2, 0: 0)."
+        "That left 12 trials of 2 people (2 in group 1, 0 in group 0)."
     )
 
 

@@ -15,15 +15,18 @@ import pandas as pd
 
 from jastrow.base.errors import JastrowError, unknown
 from jastrow.base.scratch import progress
-from jastrow.data.cells import is_number
+from jastrow.data.cells import BLANK, is_number
 
 SEPARATORS = ",;\t| "
 TOP_ROWS, TOP_LETTERS = 100, 2_000_000
 """How much of a file is looked at first."""
 PIECE = re.compile(r".{1,1000000}[^\n]*\n?", re.DOTALL)
 """About a megabyte of whole lines: one step of the progress bar."""
+NUMBER_CELL = re.compile(r'(^|[,;\t|])[ "]*-?[\d.]+[ "]*($|[,;\t|])')
 QUALTRICS_LABELS = {("StartDate", "Start Date"), ("ResponseId", "Response ID"), ("V1", "ResponseID")}
 """Pairs of a column's name and the label that Qualtrics writes beneath it."""
+LABELS_WITHIN = 4
+"""Two rows, each perhaps after an empty one."""
 NO_HEADER = "If it has no row of column names, set header = 'none', and name the columns by number, from 1."
 
 Row = tuple[int, int, list[str]]
@@ -79,6 +82,8 @@ def find_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tupl
     """The first row that names the most wanted columns, below any title, and how many it names."""
     best, most = 0, 0
     for i, row in enumerate(rows):
+        if i >= TOP_ROWS and any(is_number(str(cell)) for cell in row):
+            continue
         if (named := _named(row, wanted)) > most:
             best, most = i, named
         if most == len(wanted):
@@ -160,13 +165,24 @@ def _layout(text: str, columns: Sequence[str], header: str) -> tuple[str, int]:
     separator, line, named = _best_layout(text[:TOP_LETTERS], columns, TOP_ROWS)
     if named == len(columns):
         return separator, line
+    return _far_layout(text.casefold(), columns) or (separator, line)
+
+
+def _far_layout(folded: str, columns: Sequence[str]) -> tuple[str, int] | None:
+    """That of the first line, however far down, that names all of `columns` and has no number for a cell."""
     words = [word for name in columns for word in re.findall(r"[^\W_]+", name.casefold())]
-    for number, content in enumerate(text.casefold().split("\n"), 1):
+    if not all(word in folded for word in words):
+        return None
+    longest, tried = max(words, key=len, default=""), set()
+    for number, content in enumerate(folded.split("\n"), 1):
+        if longest not in content or content in tried or NUMBER_CELL.search(content):
+            continue
+        tried.add(content)
         if all(word in content for word in words):
-            own_separator, _, named = _best_layout(content, columns, 1)
+            separator, _, named = _best_layout(content, columns, 1)
             if named == len(columns):
-                return own_separator, number
-    return separator, line
+                return separator, number
+    return None
 
 
 def _best_layout(start: str, columns: Sequence[str], within: int) -> tuple[str, int, int]:
@@ -184,6 +200,8 @@ def _best_layout(start: str, columns: Sequence[str], within: int) -> tuple[str, 
 def _bare_separator(start: str) -> str:
     """That of a table with no header. A comma comes late, since it may be a decimal mark."""
     lines = [line.strip() for line in start.split("\n") if line.strip() and not _is_comment(line)][:TOP_ROWS]
+    # A title may have no separator, and so only lines with digits have a say.
+    lines = [line for line in lines if re.search(r"\d", line)] or lines
     spaced = [line.split() for line in lines]
     are_spaced_numbers = sum(len(row) > 1 and all(map(is_number, row)) for row in spaced) > len(lines) / 2
     for separator in "\t;| ," if are_spaced_numbers else "\t;|, ":
@@ -202,18 +220,29 @@ def _numbered(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row
     top = list(islice(rows, TOP_ROWS))
     if not top:
         return [], rows
-    width = mode(len(row) for _, _, row in reversed(top))
-    numeric = [i for i in range(width) if 2 * sum(is_number("".join(row[i : i + 1])) for _, _, row in top) > len(top)]
-    while True:
+    typical = [row for _, _, row in top if any(map(is_number, row))] or [row for _, _, row in top]
+    width = mode(map(len, reversed(typical)))
+    numeric = [i for i in range(width) if sum(_has_number(row, i) for row in typical) > len(typical) / 2]
+    while len(top) > 1:
         line, _, first = top[0]
-        filled = _filled(first)
-        is_title = width > 1 and len(filled) == 1 and not is_number(filled[0])
-        has_words = bool(numeric) and not any(is_number("".join(first[i : i + 1])) for i in numeric)
-        if len(top) == 1 or not (is_title or has_words):
-            return [str(i) for i in range(1, max(len(row) for _, _, row in top) + 1)], chain(top, rows)
+        is_title = width > 1 and len(_filled(first)) == 1 and not is_number(_filled(first)[0])
+        has_words = bool(numeric) and not any(_has_number(first, i) for i in numeric)
+        has_words &= any(cell.casefold() not in BLANK for i in numeric for cell in _filled(first[i : i + 1]))
+        if not (is_title or has_words):
+            break
         if not is_title and len(first) == width:
             raise JastrowError(f"{source}, line {line}: this looks like a header. Remove it, or the option `header`.")
         top.pop(0)
+    names = [str(i) for i in range(1, max(len(row) for _, _, row in top) + 1)]
+    rows = chain(top, rows)
+    if width > 1 and 0 in numeric:
+        # A line of words alone is a footer.
+        rows = (row for row in rows if len(row[2]) > 1 or _has_number(row[2], 0))
+    return names, rows
+
+
+def _has_number(row: list[str], place: int) -> bool:
+    return place < len(row) and is_number(row[place])
 
 
 def _require_names(header: list[str], columns: Sequence[str], source: str) -> None:
@@ -228,7 +257,7 @@ def _require_names(header: list[str], columns: Sequence[str], source: str) -> No
 
 def _without_labels(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
     """Qualtrics writes the questions beneath the header, and then their ids."""
-    rows_below = list(islice((row for row in rows if _filled(row[2])), 2))
+    rows_below = list(islice(rows, LABELS_WITHIN))
     labels = 0
     for count, (_, _, row) in enumerate(rows_below, 1):
         has_ids = any(re.match(r"""\s*\{["']ImportId["']""", cell, re.IGNORECASE) for cell in row)
@@ -245,18 +274,17 @@ class _Header:
 
     def __post_init__(self) -> None:
         self.width = max(i for i, cell in enumerate(self.names) if cell.strip()) + 1
-        self.spellings = set(map(_spelling, _filled(self.names))) if self.is_written else set()
+        self.written = set(filter(str.strip, self.names)) if self.is_written else set()
 
     def is_like(self, row: list[str]) -> bool:
-        """Whether a row is a header too: it has no numbers, and at least two of these names."""
-        cells = _filled(row)
-        return not any(map(is_number, cells)) and len(self.spellings & set(map(_spelling, cells))) > 1
+        """Whether a row is a header too: it has at least two of these names, and no numbers."""
+        return len(self.written.intersection(row)) > 1 and not any(map(is_number, row))
 
-    def continues_in(self, row: list[str]) -> bool:
-        """Whether a further header has the wanted columns, and at most adds or drops some others."""
-        spellings = set(map(_spelling, _filled(row)))
-        is_nested = spellings <= self.spellings or spellings >= self.spellings
-        return is_nested and _named(row, list(self.places)) == len(self.places)
+    def continues_in(self, row: list[str], follows_gap: bool) -> bool:
+        """Whether a further header is this table's. One that stands apart and has fewer columns may be a summary's."""
+        ours, theirs = (set(map(_spelling, _filled(names))) for names in (self.names, row))
+        is_akin = theirs >= ours or not follows_gap
+        return is_akin and _named(row, list(self.places)) == len(self.places)
 
 
 class _Stripped(dict[str, str]):
@@ -271,18 +299,17 @@ def _body(rows: Iterator[Row], header: _Header, separator: str, source: str) -> 
     cells: dict[str, list[str]] = {name: [] for name in header.places}
     lines, stripped, other_table = [], _Stripped(), 0
     targets = [(cells[name], i) for name, i in header.places.items()]
-    openers = set(header.names) if header.is_written else set()
     is_after_gap = is_elsewhere = False
     for line, last, row in rows:
         if not "".join(row).strip():
             is_after_gap = True
             continue
-        if is_after_gap or is_elsewhere or row[0] in openers:
-            follows_gap, is_after_gap = is_after_gap, False
-            if header.is_written and row == header.names:
-                is_elsewhere = False
-                continue
-            if header.is_like(row) and header.continues_in(row):
+        if row == header.names and header.is_written:
+            is_after_gap = is_elsewhere = False
+            continue
+        if is_after_gap or is_elsewhere or row[0] in header.written:
+            follows_gap, is_after_gap = is_after_gap or is_elsewhere, False
+            if header.is_like(row) and header.continues_in(row, follows_gap):
                 header, is_elsewhere = _Header(row, find_columns(row, cells, source)), False
                 targets = [(cells[name], i) for name, i in header.places.items()]
                 continue

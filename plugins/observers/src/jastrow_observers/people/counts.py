@@ -22,6 +22,9 @@ def counts(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         n = np.where(rows.answered, n, 0)
     k = rows.numbers("k") if options.k else _of_shares(rows, n)
     k = np.where(np.isnan(k) & (n == 0), 0, k)
+    if (empty := np.isnan(k) | np.isnan(n)).any():
+        column = options.n if np.isnan(n[empty][0]) else options.counted()
+        raise JastrowError(f"{rows.place(empty)}: {column!r} has no number. Fill it in, or remove that row.")
     if (wrong := ~((k >= 0) & (k <= n) & (k % 1 == 0) & (n % 1 == 0))).any():
         fix = "For shares, use `proportion` or `percent` in place of `k`." if options.k else "Correct that row."
         raise JastrowError(

@@ -1,5 +1,7 @@
 """From the cells of other labs' files to trials. Nothing doubtful is counted silently."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from jastrow_observers.people.ratings import ratings
 from jastrow_observers.people.rows import Rows, each, speller, trial_rows
 
 MOST_CATEGORIES = 1000
+SHARE_OF_NUMBERS = 0.25
+"""A factor with more numbers than this was probably meant to have nothing else."""
 
 
 def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
@@ -36,7 +40,7 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
     if options.is_several_way():
         frame.attrs["categories"] = _categories(options, rows)
     frame = frame.assign(**stated, **_answers(options, rows))
-    frame.attrs["doubts"] = rows.doubts
+    frame.attrs["doubts"] = [*rows.doubts, *_words_among_numbers(options, rows, frame)]
     return frame
 
 
@@ -121,11 +125,27 @@ def _rightness(options: Reading, rows: Rows, said: pd.Series) -> pd.Series:
 def _one_spelling(options: Reading, cells: pd.Series) -> pd.Series:
     if options.case_sensitive:
         return cells
-    commonest = {
-        cell.casefold(): cell
-        for cell in reversed(cells.value_counts().sort_index().sort_values(ascending=False, kind="stable").index)
-    }
-    return each(cells, lambda cell: commonest[cell.casefold()])
+
+    def key(cell: str) -> str:
+        return re.sub(r"^(-?\d+)\.0$", r"\1", cell.casefold())
+
+    by_count = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    commonest = {key(cell): cell for cell in reversed(by_count.index)}
+    return each(cells, lambda cell: commonest[key(cell)])
+
+
+def _words_among_numbers(options: Reading, rows: Rows, frame: pd.DataFrame) -> Iterator[str]:
+    """One stray cell makes a whole factor text."""
+    for name in (name for name in options.factor if not pd.api.types.is_numeric_dtype(frame[name])):
+        sizes = frame[name].value_counts()
+        spelt = pd.Series(list(map(kit.canonical, sizes.index)), sizes.index, dtype=object)
+        is_number = np.isfinite(pd.to_numeric(spelt, errors="coerce"))
+        words = sizes.index[~is_number & ~spelt.isin(kit.BLANK)]
+        if len(words) and sizes[is_number].sum() > SHARE_OF_NUMBERS * len(frame) and name not in options.recode:
+            yield (
+                f"{rows.place(frame[name] == words[0])}: {name} has {words[0]!r} among numbers, and so is read as "
+                "text. If it should be a number, correct that, or leave such rows out with `where`."
+            )
 
 
 def _stimulus_ids(cells: pd.Series, stimuli: xr.Dataset | None) -> np.ndarray:

@@ -32,8 +32,8 @@ def cells_of(options: Reading, path: Path) -> pd.DataFrame:
     cells = formats.read(path, [column for column in wanted if column not in OF_THE_FILE], options)
     if "@column" in wanted and "@column" not in cells:
         raise JastrowError("@column is for a wide table. Give `response` a wildcard, such as 'morph_*'.")
-    if "@row" in wanted:
-        cells["@row"] = [f"{path.stem} row {line}" for line in cells.index]
+    if "@row" in wanted and len(options.sheet) > 1:
+        raise JastrowError("@row cannot tell the rows of several sheets apart. Read each sheet in a step of its own.")
     return cells
 
 
@@ -84,6 +84,9 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     cells = pd.concat(named).rename_axis("@line").reset_index()
     cells.attrs = {}
     columns = {"participant": "@file"} | options.columns()
+    if "@row" in (*columns.values(), *options.where, *options.swap):
+        files = each(cells["@path"], lambda name: name.split("/", 1)[-1].rsplit(".", 1)[0])
+        cells["@row"] = files + " row " + each(cells["@line"], str)
     words = options.positive + options.negative + options.categories + options.scale
     unanswered = {*kit.BLANK, *map(kit.canonical, options.missing)} - set(map(kit.canonical, words))
     values = pd.DataFrame({name: _value(options, name, cells[column], unanswered) for name, column in columns.items()})

@@ -35,7 +35,7 @@ def _groups(trials: pd.DataFrame, names: Sequence[str]) -> str:
     if len(names) == 1:
         return "" if names[0] == "people" else f" ({names[0]})"
     sizes = trials.groupby("group")["observer"].nunique()
-    return f" ({', '.join(f'{name}: {sizes.get(name, 0):,}' for name in names)})"
+    return f" ({', '.join(f'{sizes.get(name, 0):,} in group {name}' for name in names)})"
 
 
 def _condition(column: str, values: Sequence[str]) -> str:
@@ -108,10 +108,13 @@ def methods(options: Reading, trials: pd.DataFrame, facts: Mapping[str, Any]) ->
     yield from facts.get("procedure", [])
     yield f"We read {_size(trials, row)}{_groups(trials, groups)}{_unanswered(options, trials)}."
     if other_rows := facts.get("other_rows"):
-        were = "row was not a trial" if other_rows == 1 else "rows were not trials"
         lost = facts.get("other_people")
         people = f", among them all those of {counted(lost, 'further person', 'further people')}" if lost else ""
-        yield f"Another {other_rows:,} {were}{' with ' + _rule(options.where) if options.where else ''}{people}."
+        if options.where:
+            rows = counted(other_rows, "other row")
+            yield f"These were the trials with {_rule(options.where)}; we left out {rows}{people}."
+        else:
+            yield f"Another {counted(other_rows, 'row was not a trial', 'rows were not trials')}."
     yield from _coding(options, trials)
     if losses := list(_losses(trials, facts.get("exclusions", []), row)):
         yield f"We excluded{', in this order:' if len(losses) > 1 else ''} {'; '.join(losses)}."
