@@ -52,8 +52,8 @@ class _Levels:
     decimal: str | None
 
     @cached_property
-    def spelt(self) -> np.ndarray:
-        return np.array([self.spell(value) for value in self.seen], object)
+    def spelt(self) -> list[str]:
+        return [self.spell(value) for value in self.seen]
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -62,8 +62,12 @@ class _Levels:
         is_text = not pd.api.types.is_numeric_dtype(self.seen)
         return np.array([float(f"{number:.15g}") for number in numbers(texts, self.decimal if is_text else ".")])
 
+    @cached_property
+    def spellings(self) -> set[str]:
+        return set(self.spelt)
+
     def occurs(self, value: Any) -> bool:
-        return bool((self.spelt == self.spell(value)).any())
+        return self.spell(value) in self.spellings
 
     def chosen_by(self, values: list[Any]) -> np.ndarray:
         wanted, unwanted = [], []
@@ -76,11 +80,11 @@ class _Levels:
         return chosen & ~self._any_of(unwanted, "keep")
 
     def _any_of(self, values: list[Any], fate_of_others: str) -> np.ndarray:
-        plain = [value for value in values if self.occurs(value)]
-        self._refuse_near_misses({self.spell(value) for value in plain}, fate_of_others)
-        masks = [self.spelt == self.spell(value) for value in plain]
+        plain = {self.spell(value) for value in values} & self.spellings
+        self._refuse_near_misses(plain, fate_of_others)
+        masks = [np.array([text in plain for text in self.spelt], bool)]
         bounds = []
-        for value in (value for value in values if value not in plain):
+        for value in (value for value in values if not self.occurs(value)):
             text = canonical(value)
             if span := _RANGE.fullmatch(text):
                 low, high = (float(end.replace(",", ".")) for end in span.groups())
@@ -93,7 +97,7 @@ class _Levels:
                 raise unknown(f"row with {self.column} =", value, self.seen)
             if not mask.any():
                 raise unknown(f"row with {self.column} =", value, self.seen, "A range runs from low to high.")
-        return np.any([np.zeros(len(self.seen), bool), *masks, *_joined(bounds)], axis=0)
+        return np.any([*masks, *_joined(bounds)], axis=0)
 
     def _refuse_near_misses(self, wanted: set[str], fate: str) -> None:
         for text in self.spelt if wanted else ():

@@ -20,6 +20,7 @@ UNREAD = set(".heic .heif .jxl .avif .svg .dcm .dng .cr2 .cr3 .nef .arw .exr".sp
 """Suffixes of images that Pillow may not open."""
 NO_IMAGES = {"HDF5", "GRIB", "BUFR", "MPEG"}
 """Formats that Pillow recognises all the same. jastrow's own datasets are HDF5."""
+PLANES = "stores each 16-bit colour as a plane of its own, which cannot be read in full. Save it as PNG."
 FULL_DEPTH = 16
 DIM = 2**14
 """The values of a camera with 14 bits or fewer stay below this."""
@@ -74,6 +75,8 @@ def _open(path: Path) -> Iterator[Image.Image]:
         with Image.open(path) as image:
             if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
                 raise JastrowError(f"{path.name} has several frames. Save the one you want as a file of its own.")
+            if _has_deep_planes(image) and image.info.get("compression") == "raw":
+                raise JastrowError(f"{path.name} {PLANES}")
             yield image
     except Image.DecompressionBombError as error:
         raise JastrowError(f"{path.name} is too large to open ({error}) Scale it down.") from None
@@ -104,11 +107,19 @@ def _is_deep_colour(image: Any) -> bool:
     return image.mode in ("RGB", "RGBA") and any(_layout(tile)[-4:-1] == ";16" for tile in image.tile[:1])
 
 
+def _has_deep_planes(image: Image.Image) -> bool:
+    """Pillow garbles these if they are not compressed, and can never give their lower bytes."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
+    return len(bits) > 1 and bits[0] > 8 and image.tag_v2.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+
+
 def _stated_depth(image: Image.Image) -> int | None:
     """A TIFF file may pack 12 bits, and then says so."""
-    bits = (
-        image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ()) if isinstance(image, TiffImagePlugin.TiffImageFile) else ()
-    )
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return None
+    bits = image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, ())
     return bits[0] if bits and 8 < bits[0] < FULL_DEPTH else None
 
 
@@ -117,6 +128,8 @@ def _lower_bytes(path: Path) -> np.ndarray:
     opposite = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
     image: Any
     with _open(path) as image:
+        if _has_deep_planes(image):
+            raise JastrowError(f"{path.name} {PLANES}")
         for i, tile in enumerate(image.tile):
             layout = _layout(tile)[:-1] + opposite[_layout(tile)[-1]]
             image.tile[i] = tile._replace(args=(layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout)

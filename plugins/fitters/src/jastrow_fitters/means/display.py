@@ -10,8 +10,8 @@ import xarray as xr
 import jastrow
 from jastrow_fitters.analysis import condition, is_blank, listing, shown
 
-MOST_PANELS, MOST_NAMED = 12, 30
-DODGE = 0.012
+MOST_PANELS, MOST_NAMED, MOST_TICKS = 12, 30, 7
+DODGE = 0.02
 """How far apart the groups are drawn at one level, as a share of the axis."""
 
 
@@ -43,7 +43,8 @@ def _figure(panels: list[tuple[str, pd.DataFrame]], rows: pd.DataFrame, x: str |
     levels = rows[along].drop_duplicates().sort_values()
     is_scale = pd.api.types.is_numeric_dtype(levels) and levels.notna().all()
     places = dict(zip(map(shown, levels), levels if is_scale else range(len(levels)), strict=True))
-    step = DODGE * (np.ptp(list(places.values())) or 1) if x else 0
+    span = np.ptp(list(places.values())) if is_scale else len(places)
+    step = DODGE * (span or 1) if x else 0
     for ax, (title, panel) in zip(axes, panels, strict=True):
         for group, own in panel.groupby("group"):
             shift = step * (groups.index(group) - (len(groups) - 1) / 2)
@@ -51,6 +52,8 @@ def _figure(panels: list[tuple[str, pd.DataFrame]], rows: pd.DataFrame, x: str |
             colour = jastrow.colour(group, own["human"].all())
             ax.vlines(at, own["low"], own["high"], color=colour, lw=1)
             ax.plot(at, own["mean"], "o-" if is_scale else "o", c=colour, label=group)
+        if is_scale and len(places) <= MOST_TICKS and _is_even(levels):
+            ax.set_xticks(list(places.values()), list(places))
         if not is_scale and len(places) <= MOST_NAMED:
             names = ["none" if blank else name for name, blank in zip(places, is_blank(levels), strict=True)]
             is_crowded = sum(map(len, names)) > MOST_NAMED
@@ -61,6 +64,12 @@ def _figure(panels: list[tuple[str, pd.DataFrame]], rows: pd.DataFrame, x: str |
     if x and len(groups) > 1:
         jastrow.legend(figure)
     return figure
+
+
+def _is_even(levels: pd.Series) -> bool:
+    """Whether the levels lie far enough apart to be the ticks."""
+    values = levels.to_numpy(float)
+    return bool((np.diff(values) > np.ptp(values) / (2 * MOST_TICKS)).all())
 
 
 def methods(result: xr.Dataset, conditions: list[str], confidence: float) -> str:
