@@ -129,7 +129,8 @@ def test_each_f_gives_its_p():
     np.testing.assert_allclose(special.fdtrc(joint["df_effect"], joint["df"], joint["F"]), joint["p"], rtol=1e-4)
 
 
-def test_thresholds_and_two_factors_in_the_figures():
+def test_thresholds_and_two_factors_in_the_figures(monkeypatch):
+    monkeypatch.setattr("jastrow_fitters.groups.figures.MOST_IN_ONE_FIGURE", 0)
     cells = [network([0.5]).assign(eye=eye, lens=lens) for eye, lens in product("lr", "ab")]
     trials = pd.concat(cells).rename(columns={"alpha": "level"}).eval("p = 0.5 + p / 2")
     fitter = Groups(x="level", by=["eye", "lens"], alternatives=2)

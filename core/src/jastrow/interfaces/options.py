@@ -34,12 +34,18 @@ def _labels(value: Any) -> list[int | str]:
     return list(dict.fromkeys(labels))
 
 
+def _as_pair(text: str) -> str:
+    """`block!=1` and `block>2` are `block=!=1` and `block=>2`."""
+    comparison = re.fullmatch(r"([^=]+?)\s*(!=|<=|>=)(.*)", text) or re.fullmatch(r"([^=]+?)\s*([<>])([^=]*)", text)
+    return f"{comparison[1]}={comparison[2]}{comparison[3]}" if comparison else text
+
+
 def pairs(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping):
         return dict(value)
     found: dict[str, list[str]] = {}
     for item in listed(value):
-        name, equals, text = str(item).partition("=")
+        name, equals, text = _as_pair(str(item)).partition("=")
         if not equals:
             raise ValueError(f"write NAME=VALUE, not {item!r}")
         found.setdefault(name.strip(), []).append(text.strip())

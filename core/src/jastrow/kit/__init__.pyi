@@ -7,8 +7,6 @@ from .datasets import read_images as read_images
 from .datasets import stack as stack
 from .datasets import stamp as stamp
 from .datasets import typed as typed
-from .delimited import find_columns as find_columns
-from .delimited import find_header as find_header
 from .delimited import read_delimited as read_delimited
 from .design import Design as Design
 from .design import image_factors as image_factors
@@ -20,6 +18,8 @@ from .hardware import Threads as Threads
 from .hardware import torch_device as torch_device
 from .hardware import torch_dtype as torch_dtype
 from .hardware import torch_threads as torch_threads
+from .headers import find_columns as find_columns
+from .headers import find_header as find_header
 from .matching import match_names as match_names
 from .matching import select as select
 from .measures import Sums as Sums

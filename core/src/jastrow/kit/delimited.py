@@ -13,12 +13,13 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from jastrow.base.errors import JastrowError, unknown
+from jastrow.base.errors import JastrowError
 from jastrow.base.scratch import progress
 from jastrow.data.cells import BLANK, is_number
+from jastrow.kit.headers import TOP_ROWS, count_named, filled, find_columns, find_header, spelling
 
 SEPARATORS = ",;\t| "
-TOP_ROWS, TOP_LETTERS = 100, 2_000_000
+TOP_LETTERS = 2_000_000
 """How much of a file is looked at first."""
 PIECE = re.compile(r".{1,1000000}[^\n]*\n?", re.DOTALL)
 """About a megabyte of whole lines: one step of the progress bar."""
@@ -31,66 +32,6 @@ NO_HEADER = "If it has no row of column names, set header = 'none', and name the
 
 Row = tuple[int, int, list[str]]
 """The first line, the last line and the cells."""
-
-
-def _spelling(name: object) -> str:
-    return re.sub(r"[\s_-]+", " ", str(name).strip().casefold())
-
-
-def _fitting(header: Sequence[object], wildcard: str) -> list[int]:
-    """The columns that a name with * or ? stands for."""
-    if "*" not in wildcard and "?" not in wildcard:
-        return []
-    special = {"*": ".*", "?": ".", " ": r"[\s_]", "_": r"[\s_-]"}
-    pattern = re.compile("".join(special.get(sign, re.escape(sign)) for sign in wildcard), re.IGNORECASE | re.DOTALL)
-    names = [str(cell).strip() for cell in header]
-    return [i for i, name in enumerate(names) if name and pattern.fullmatch(name)]
-
-
-def find_columns(header: Sequence[object], wanted: Iterable[str], source: str) -> dict[str, int]:
-    """The position of each wanted column. An exact name wins; else letter case and spacing are ignored.
-
-    A name with * or ? that no column has stands for all that it fits, each under its own name.
-    """
-    names, found = [str(cell).strip() for cell in header], {}
-    for name in wanted:
-        places = [i for i, cell in enumerate(names) if cell == name]
-        places = places or [i for i, cell in enumerate(names) if _spelling(cell) == _spelling(name)]
-        if len(places) > 1:
-            raise JastrowError(f"{source} has {len(places)} columns called {name!r}. Rename all but one.")
-        if places:
-            found[name] = places[0]
-        elif fitting := _fitting(names, name):
-            found |= find_columns(names, [names[i] for i in fitting], source)
-        else:
-            raise JastrowError(f"{source}: {unknown('column', name, filter(None, names))}")
-    return found
-
-
-def _filled(row: Sequence[object]) -> list[str]:
-    return [text for cell in row if (text := str(cell).strip())]
-
-
-def _named(row: Sequence[object], wanted: Sequence[str]) -> int:
-    cells = _filled(row)
-    spellings = set(map(_spelling, cells))
-    # A title has one cell, which a wildcard may well fit.
-    return sum(_spelling(name) in spellings or bool(len(cells) > 1 and _fitting(cells, name)) for name in wanted)
-
-
-def find_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tuple[int, int]:
-    """The first row that names the most wanted columns, below any title, and how many it names."""
-    best, most = 0, 0
-    for i, row in enumerate(rows):
-        if i >= TOP_ROWS and any(is_number(str(cell)) for cell in row):
-            continue
-        if (named := _named(row, wanted)) > most:
-            best, most = i, named
-        if most == len(wanted):
-            break
-    if most == 0:
-        return max(range(len(rows[:5])), key=lambda i: len(_filled(rows[i])), default=0), 0
-    return best, most
 
 
 def read_delimited(
@@ -120,9 +61,9 @@ def read_delimited(
     else:
         names = _uncommented(next((row for _, last, row in rows if last >= line), []), separator)
         rows = _without_labels(names, rows)
-    if not _filled(names) and header.isdigit():
+    if not filled(names) and header.isdigit():
         raise JastrowError(f"{path.name} has nothing on line {header}. Set `header` to the line of the column names.")
-    if not _filled(names):
+    if not filled(names):
         raise JastrowError(f"{path.name} is empty. Remove it from the list, or restore it.")
     if header == "auto":
         _require_names(names, columns, path.name)
@@ -216,7 +157,7 @@ def _is_comment(start: str) -> bool:
 
 def _numbered(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row]]:
     """Names for a table that has none, and its rows below any title."""
-    rows = (row for row in rows if _filled(row[2]) and not _is_comment(row[2][0]))
+    rows = (row for row in rows if filled(row[2]) and not _is_comment(row[2][0]))
     top = list(islice(rows, TOP_ROWS))
     if not top:
         return [], rows
@@ -225,9 +166,9 @@ def _numbered(rows: Iterator[Row], source: str) -> tuple[list[str], Iterator[Row
     numeric = [i for i in range(width) if sum(_has_number(row, i) for row in typical) > len(typical) / 2]
     while len(top) > 1:
         line, _, first = top[0]
-        is_title = width > 1 and len(_filled(first)) == 1 and not is_number(_filled(first)[0])
+        is_title = width > 1 and len(filled(first)) == 1 and not is_number(filled(first)[0])
         has_words = bool(numeric) and not any(_has_number(first, i) for i in numeric)
-        has_words &= any(cell.casefold() not in BLANK for i in numeric for cell in _filled(first[i : i + 1]))
+        has_words &= any(cell.casefold() not in BLANK for i in numeric for cell in filled(first[i : i + 1]))
         if not (is_title or has_words):
             break
         if not is_title and len(first) == width:
@@ -247,11 +188,11 @@ def _has_number(row: list[str], place: int) -> bool:
 
 def _require_names(header: list[str], columns: Sequence[str], source: str) -> None:
     """A row of data may happen to hold the numbers by which the columns were named."""
-    names = _filled(header)
+    names = filled(header)
     is_from_pandas = len(names) > 2 and names == [str(i) for i in range(len(names))]
     if all(map(str.isdigit, columns)) and not is_from_pandas:
         raise JastrowError(f"{source}: {NO_HEADER} If numbers are their names, set `header` to that line's number.")
-    if _named(header, columns) < len(columns) and all(map(is_number, " ".join(names).replace(",", " ").split())):
+    if count_named(header, columns) < len(columns) and all(map(is_number, " ".join(names).replace(",", " ").split())):
         raise JastrowError(f"{source} starts with numbers, and has no column {columns[0]!r}. {NO_HEADER}")
 
 
@@ -282,9 +223,9 @@ class _Header:
 
     def continues_in(self, row: list[str], follows_gap: bool) -> bool:
         """Whether a further header is this table's. One that stands apart and has fewer columns may be a summary's."""
-        ours, theirs = (set(map(_spelling, _filled(names))) for names in (self.names, row))
+        ours, theirs = (set(map(spelling, filled(names))) for names in (self.names, row))
         is_akin = theirs >= ours or not follows_gap
-        return is_akin and _named(row, list(self.places)) == len(self.places)
+        return is_akin and count_named(row, list(self.places)) == len(self.places)
 
 
 class _Stripped(dict[str, str]):

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 class Analysis(jastrow.Fitter):
     where: Pairs[Many[Word]] = {}
-    """FACTOR=VALUE uses only those trials. A group that lacks the factor keeps all of its own."""
+    """FACTOR=VALUE uses only those trials. A value may be a range (1-4), a bound (>=5) or an exclusion (!practice). A
+    group that lacks the factor keeps all of its own."""
 
     def factors_needed(self) -> list[str]:
         return [*self.where, *self.factors()]

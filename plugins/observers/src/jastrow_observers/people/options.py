@@ -116,15 +116,6 @@ class Reading(jastrow.Component):
             raise ValueError(f"write auto, none, or a line's number from 1, not {value!r}")
         return text
 
-    @field_validator("where", mode="before")
-    @classmethod
-    def _comparisons(cls, value: Any) -> Any:
-        """`block!=1` and `block>=2` are `block=!1` and `block=>=2`."""
-        items = [value] if isinstance(value, str) else value
-        if not isinstance(items, list | tuple):
-            return items
-        return [_as_pair(item) if isinstance(item, str) else item for item in items]
-
     @field_validator("recode", mode="before")
     @classmethod
     def _dotted_names(cls, value: Any) -> Any:
@@ -147,6 +138,8 @@ class Reading(jastrow.Component):
             raise ValueError(
                 f"a factor cannot be called {min(taken)!r}; use the option of that name, or choose another"
             )
+        if self.is_several_way() and "category" in self.factor:
+            raise ValueError("with several answers, `category` names those; keep that column as in truth=category")
         if self.previous and not self.where:
             raise ValueError("`previous` needs `where`, to tell the response rows from those before them")
         if self.swap and self.truth:
@@ -203,8 +196,3 @@ class Reading(jastrow.Component):
             answer = {"k": self.counted(), "n": None if is_fixed else self.n}
         named = {key: getattr(self, key) for key in (*ROLES, "rt", "truth", "positive_column")}
         return {key: column for key, column in (answer | named | self.factor).items() if column}
-
-
-def _as_pair(text: str) -> str:
-    comparison = re.fullmatch(r"([^=]+?)\s*(!=|<=|>=)(.*)", text) or re.fullmatch(r"([^=]+?)\s*([<>])([^=]*)", text)
-    return f"{comparison[1]}={comparison[2]}{comparison[3]}" if comparison else text
