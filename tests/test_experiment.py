@@ -1,12 +1,8 @@
 """The browser tasks in real Chromium, and their server on loopback."""
 
 import json
-import os
 import secrets
-import shutil
-import socket
 import sqlite3
-import subprocess
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -15,83 +11,27 @@ from contextlib import closing
 import httpx
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from scipy.special import expit
 
 import jastrow
-from helpers import JASTROW, cli, environment
+from browsing import NEEDS_BROWSER, Server, chromium, hurry, open_page, screen
+from helpers import cli, environment
 from jastrow import JastrowError, kit
 from jastrow_observers import Experiment, Human
 from jastrow_observers.experiment.database import catalogue
 from jastrow_stimuli import Skye
 from toys import Greys
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(
-        not (os.environ.get("CI") or (shutil.which("chromium") and shutil.which("npm"))),
-        reason="needs chromium and npm",
-    ),
-]
-DEVICES = {
-    "desktop": {"viewport": {"width": 1280, "height": 860}},
-    "phone": {
-        "viewport": {"width": 390, "height": 740},
-        "has_touch": True,
-        "is_mobile": True,
-        "device_scale_factor": 3,
-    },
-}
+pytestmark = NEEDS_BROWSER
+DEVICES = ("desktop", "phone")
 CHOICES = ("<script>duck</script>", "=rabbit")
 QUICK = {"duration": 50, "gap": 0}
 
 
-class Server:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.folder, self.port = folder, free.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}/"
-
-    def __enter__(self):
-        arguments = [*JASTROW, "experiment", "serve", self.folder, "--port", str(self.port)]
-        self.process = subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True)
-        assert self.url in self.process.stdout.readline()
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.communicate()
-
-
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-def open_page(browser, device, url):
-    page = browser.new_context(**DEVICES[device]).new_page()
-    page.requests, page.errors = [], []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.on("pageerror", lambda error: page.errors.append(error))
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.add_init_script(
-        "new MutationObserver(() => { const image = document.querySelector('img'); if (image) window.seen = "
-        "image.dataset.name; })"
-        ".observe(document, { childList: true, subtree: true })"
-    )
-    page.goto(url)
-    return page
-
-
-def screen(page):
-    """Wait for a screen that has not been answered yet, and return its kind."""
-    found = page.wait_for_function(
-        """() => { const node = document.querySelector('#next:enabled, .choices, #done, #end');
-        if (node && !node.answered) { node.answered = true; return node.id || 'choice'; } }"""
-    ).json_value()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    return found
+    with chromium() as launched:
+        yield launched
 
 
 def choose(page, device, word):
@@ -111,6 +51,8 @@ def do_choices(page, device, images, shots, interrupt=lambda trial: None):
         if kind == "next":
             for field in page.locator("label input").all():
                 field.fill("=41")
+            if "Take a rest" in page.inner_text("body"):
+                page.reload()
             page.click("#next")
         elif page.locator("p").count():
             choose(page, device, page.text_content("p").rpartition(": ")[2])
@@ -134,6 +76,7 @@ def test_a_two_choice_curve_is_recovered(tmp_path, browser):
     Experiment(stimuli=stimuli, choices=CHOICES, completion="https://example.org/done", **QUICK, **options).build(
         tmp_path / "e"
     )
+    hurry(tmp_path / "e" / "public")
     public = [path for path in (tmp_path / "e" / "public").rglob("*.*") if path.name != "jspsych.js"]
     assert not any(word in path.name.encode() + path.read_bytes() for path in public for word in (b"alpha", b"a0-s0"))
     with Server(tmp_path / "e") as server:
@@ -143,8 +86,6 @@ def test_a_two_choice_curve_is_recovered(tmp_path, browser):
             def interrupt(trial, page=page):
                 if trial in (10, 15):
                     page.context.set_offline(trial == 10)
-                if trial in (15, 40):
-                    page.reload()
 
             do_choices(page, device, catalogue(stimuli), tmp_path, interrupt)
             assert page.get_attribute("a", "href") == "https://example.org/done" and not page.errors
@@ -177,7 +118,14 @@ def test_a_two_choice_curve_is_recovered(tmp_path, browser):
 
 def test_adjustments_are_recovered(tmp_path, browser):
     stimuli = jastrow.make(Skye(hue=0, width=[6, 9], bars=4), tmp_path / "s.nc")
-    Experiment(stimuli=stimuli, task="adjustment", practice=1, blocks=2, gap=0, degrees=13.28).build(tmp_path / "e")
+    Experiment(
+        stimuli=stimuli,
+        task="adjustment",
+        practice=1,
+        blocks=2,
+        gap=0,
+    ).build(tmp_path / "e")
+    hurry(tmp_path / "e" / "public")
     images = catalogue(stimuli)
     with Server(tmp_path / "e") as server:
         for device in DEVICES:
@@ -214,6 +162,7 @@ def test_the_jatos_archive_runs_against_a_stand_in(tmp_path, browser):
     with zipfile.ZipFile(tmp_path / "e" / "jatos.jzip") as archive:
         archive.extractall(tmp_path / "e" / "public" / "jatos")
     assets = json.loads(next((tmp_path / "e" / "public" / "jatos").glob("*.jas")).read_text())["data"]["dirName"]
+    hurry(tmp_path / "e" / "public" / "jatos" / assets)
     (tmp_path / "e" / "public" / "jatos" / assets / "jatos.js").write_text(
         """var results = ""; var jatos = { studyResultId: "3", urlQueryParameters: { PROLIFIC_PID: "007" },
         onLoad: (start) => addEventListener("load", start), appendResultData: async (text) => { results += text +
@@ -319,6 +268,7 @@ def test_a_rebuild_under_the_server_and_a_shared_computer(built, browser):
     with Server(folder) as server:
         httpx.get(server.url, trust_env=False)
         Experiment(stimuli=stimuli, choices=CHOICES, **QUICK).build(folder)
+        hurry(folder / "public")
         page = open_page(browser, "desktop", server.url)
         for _ in range(2):
             assert screen(page) == "next"

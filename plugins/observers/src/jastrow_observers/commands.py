@@ -16,6 +16,7 @@ def add_commands(app: typer.Typer) -> None:
     )
     experiment.command("build")(kit.command(Experiment, build))
     experiment.command()(serve)
+    experiment.command()(status)
     app.add_typer(experiment, name="experiment")
     app.command()(labels)
     app.command()(weights)
@@ -44,6 +45,15 @@ def serve(
             f"Serving needs {error.name}. From the jastrow folder, run: pip install './plugins/observers[serve]'"
         ) from None
     server.serve(folder, host, port)
+
+
+def status(
+    folder: Annotated[Path, typer.Argument(help="A folder from `experiment build`.")] = Path("experiment"),
+) -> None:
+    """Show who has begun and who has finished. The server can keep running."""
+    from jastrow_observers.experiment.status import describe
+
+    print(describe(folder))
 
 
 def labels(

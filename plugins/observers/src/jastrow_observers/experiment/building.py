@@ -2,7 +2,6 @@
 
 import html
 import json
-import math
 import re
 import shutil
 import subprocess
@@ -15,42 +14,18 @@ from typing import Any
 from PIL import Image
 
 from jastrow import JastrowError, kit
-from jastrow_observers.experiment import database
+from jastrow_observers.experiment import database, keys
+from jastrow_observers.experiment.design import Design
 from jastrow_observers.experiment.options import Settings
+from jastrow_observers.experiment.texts import INSTRUCTIONS, TEXTS, TOUCH_INSTRUCTIONS
 
 PAGE = Path(__file__).with_name("page")
 MOST_IMAGES = 5000
-TEXTS = {
-    "agree": "I agree",
-    "next": "Continue",
-    "loading": "Loading the pictures...",
-    "load_failed": "Some pictures could not be loaded. Check your connection, and reload this page.",
-    "card": (
-        "Hold a bank card against the screen, its long side level. Move the slider until the box is as tall as the "
-        "card, then sit "
-        "{distance} cm away."
-    ),
-    "practice": "First, some practice.",
-    "begin": "The practice is over. The real trials begin now.",
-    "rest": "Take a rest. Continue when you are ready.",
-    "catch": "To show that you are paying attention, answer: {answer}",
-    "bar": "Next bar",
-    "done": "Done",
-    "saving": "Saving your answers. Please keep this page open...",
-    "finish": "Finish",
-    "refused": "Your answers cannot be saved, because the study has changed. Please tell the researcher.",
-    "resume": "Someone has begun this study in this browser. If that was you, continue.",
-    "afresh": "Start as a new participant",
-}
-INSTRUCTIONS = {
-    "choice": "A picture will appear briefly. Then say what it showed, as quickly and accurately as you can: "
-    "press {left_key} for {left} or {right_key} for {right}, or tap the word.",
-    "adjustment": "Turn each black bar below the picture until it looks as tilted as the same bar in the picture. "
-    "Choose a bar with the up and down arrows. {keys[0]} and {keys[1]} turn it counter-clockwise, by a large and a "
-    "small step; "
-    "{keys[2]} and {keys[3]} turn it clockwise, by a small and a large one. Press Enter when all bars match. You can "
-    "also use the buttons.",
-}
+ECHO_MS = 450
+"""The same key or tap, this soon after the one that ended a screen, is a slip of the finger."""
+SHORTEST_CYCLE_MS = 500
+"""From one answer until the next can be given. It outlasts an echo, so that no real answer is taken for one."""
+LINK_TYPES = ["Jatos", "PersonalSingle", "PersonalMultiple", "GeneralSingle", "GeneralMultiple"]
 
 
 def build(experiment: Settings, folder: Path) -> None:
@@ -70,13 +45,14 @@ def build(experiment: Settings, folder: Path) -> None:
         # In the order of their names, so that not even their dates follow the design.
         for name, position in kit.progress(sorted(zip(images, range(len(images)), strict=True)), "images"):
             Image.fromarray(kit.read_images(experiment.stimuli, [position])[0]).save(public / "images" / f"{name}.png")
-        for name in ("store.js", "screens.js", "task.js", "style.css"):
-            shutil.copyfile(PAGE / name, public / name)
-        settings = _settings(experiment, sorted(images))
+        for path in (*PAGE.glob("*.js"), PAGE / "style.css"):
+            shutil.copyfile(path, public / path.name)
+        design = _design(experiment, len(images))
+        settings = _settings(experiment, design, sorted(images))
         (public / "settings.json").write_text(json.dumps(settings), "utf-8")
         page = (PAGE / "index.html").read_text("utf-8").replace("TITLE", html.escape(experiment.title))
         (public / "index.html").write_text(page.replace("<!-- jatos -->\n", ""), "utf-8")
-        database.create(made / database.FILE, images)
+        database.create(made / database.FILE, images, design)
         _archive(
             public, page.replace("<!-- jatos -->", '<script src="jatos.js"></script>'), settings, made / "jatos.jzip"
         )
@@ -103,21 +79,39 @@ def _install_jspsych(scratch: Path, public: Path) -> None:
     (public / "jspsych.js").write_text(re.sub(r"//# sourceMappingURL=.*", "", script), "utf-8")
 
 
-def _settings(experiment: Settings, images: list[str]) -> dict[str, Any]:
-    choice, (height, width) = experiment.task == "choice", experiment.stimuli["image"].shape[1:3]
-    practice = (0 if choice else 30) if experiment.practice is None else experiment.practice
-    span = experiment.degrees and 20 * experiment.distance * math.tan(math.radians(experiment.degrees / 2))
-    return experiment.options() | {
+def _design(experiment: Settings, image_count: int) -> Design:
+    adjusts = experiment.task == "adjustment"
+    usual_practice, usual_blocks = (30, 4) if adjusts else (0, 1)
+    viewing = experiment.fixation + experiment.duration + experiment.mask
+    effective = {
+        "image_count": image_count,
+        "practice": usual_practice if experiment.practice is None else experiment.practice,
+        "blocks": min(experiment.blocks or usual_blocks, image_count * experiment.repeats),
+        "gap": experiment.gap if adjusts else max(experiment.gap, SHORTEST_CYCLE_MS - viewing),
+    }
+    return Design.model_validate(experiment.options() | effective)
+
+
+def _settings(experiment: Settings, design: Design, images: list[str]) -> dict[str, Any]:
+    """All that the page knows."""
+    height, width = experiment.stimuli["image"].shape[1:3]
+    labels = design.words or [str(point) for point in design.responses]
+    answers = [{"response": code, "label": label} for code, label in zip(design.responses, labels, strict=True)]
+    described = design.model_dump(mode="json")
+    return {
+        **experiment.options(),
+        **described,
+        "design": described,
         "id": str(uuid.uuid4()),
         "format": database.FORMAT,
         "images": images,
         "width": width,
         "height": height,
-        "millimetres": span,
-        "practice": practice,
-        "blocks": min(experiment.blocks or (1 if choice else 4), len(images) * experiment.repeats),
-        "keys": [key.lower() for key in experiment.keys or ("fj" if choice else "dfjk")],
-        "instructions": experiment.instructions or INSTRUCTIONS[experiment.task],
+        "echo": ECHO_MS,
+        "answers": answers,
+        "keys": list(map(keys.spelt, experiment.keys)) or keys.usual(design.task, design.responses),
+        "instructions": experiment.instructions or INSTRUCTIONS[design.task],
+        "touch_instructions": experiment.instructions or TOUCH_INSTRUCTIONS[design.task],
         "texts": TEXTS | experiment.texts,
     }
 
@@ -136,7 +130,7 @@ def _archive(public: Path, page: str, settings: dict[str, Any], path: Path) -> N
         "uuid": str(uuid.uuid4()),
         "title": "Default",
         "active": True,
-        "allowedWorkerTypes": ["Jatos", "PersonalSingle", "GeneralSingle"],
+        "allowedWorkerTypes": LINK_TYPES,
     }
     study = {
         "uuid": settings["id"],

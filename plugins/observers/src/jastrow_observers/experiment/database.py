@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import jastrow
 from jastrow import JastrowError, kit
+from jastrow_observers.experiment.design import Design
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,6 +22,7 @@ FILE = "trials.sqlite"
 SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
 CREATE TABLE stimuli (image TEXT PRIMARY KEY, stimulus TEXT NOT NULL, image_hash TEXT NOT NULL, factors TEXT NOT NULL);
+CREATE TABLE design (design TEXT NOT NULL);
 CREATE TABLE sessions (number INTEGER PRIMARY KEY, session TEXT UNIQUE NOT NULL, participant TEXT NOT NULL);
 CREATE TABLE records (
     session TEXT NOT NULL, step INTEGER NOT NULL, kind TEXT NOT NULL, stimulus TEXT, image_hash TEXT,
@@ -36,11 +38,13 @@ def catalogue(stimuli: xr.Dataset) -> dict[str, dict[str, Any]]:
     return {hashlib.sha256(f"{row['image_hash']} {row['stimulus']}".encode()).hexdigest()[:20]: row for row in rows}
 
 
-def create(path: Path, images: dict[str, dict[str, Any]]) -> None:
+def create(path: Path, images: dict[str, dict[str, Any]], design: Design | None = None) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.executescript(SCHEMA)
         rows = [(name, row["stimulus"], row["image_hash"], json.dumps(row)) for name, row in images.items()]
         connection.executemany("INSERT INTO stimuli VALUES (?, ?, ?, ?)", rows)
+        if design:
+            connection.execute("INSERT INTO design VALUES (?)", [design.model_dump_json()])
 
 
 @contextmanager
@@ -58,6 +62,14 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.DatabaseError as error:
         raise JastrowError(f"Cannot use {path} ({error}). Check the path and the disk, or restore the file.") from None
+
+
+def design_in(connection: sqlite3.Connection) -> Design | None:
+    """None for the earliest databases, which have no such table."""
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'design'").fetchone():
+        return None
+    row = connection.execute("SELECT design FROM design").fetchone()
+    return Design.model_validate_json(row[0]) if row else None
 
 
 def count(path: Path, kind: str = "%") -> int:

@@ -8,10 +8,10 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
 import uvicorn
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -21,38 +21,17 @@ from starlette.staticfiles import StaticFiles
 
 from jastrow import JastrowError
 from jastrow_observers.experiment import database
+from jastrow_observers.experiment.design import Design
+from jastrow_observers.experiment.records import Record
 
 MOST_BYTES = 65_536
-Milliseconds = Annotated[float, Field(ge=0)]
-Short = Annotated[str, Field(max_length=2000)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    step: int = Field(ge=0)
-    kind: Literal["consent", "answers", "calibration", "practice", "trial", "catch", "end"]
-    image: Short | None = None
-    response: Literal[0, 1] | Annotated[list[float], Field(max_length=8)] | None = None
-    rt: Milliseconds | None = None
-    shown: Milliseconds | None = None
-    swapped: bool | None = None
-    expected: Literal[0, 1] | None = None
-    answers: dict[Short, Short] | None = None
-    width_px: float | None = None
-    pixel_ratio: float | None = None
-    px_per_mm: float | None = None
-
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
-        if (self.kind in ("practice", "trial")) != (self.image is not None) or (self.kind == "catch") != (
-            self.expected is not None
-        ):
-            raise ValueError("the record does not suit its kind")
-        return self
+OTHER_STEPS = 10
+"""More than a session has beside its trials and rests."""
 
 
 class Message(BaseModel):
+    experiment: str | None = None
+    """The build that the page came from. A page left open across a rebuild may give its codes another meaning."""
     secret: str = Field(pattern="^[0-9a-f]{32}$")
     """Made by the browser, and stored only as a hash. Knowing someone's id gives no access to their session."""
     participant: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$")
@@ -63,22 +42,17 @@ class Message(BaseModel):
 class Rules:
     """What a record of one experiment may hold."""
 
-    settings: dict[str, Any]
+    experiment: str
+    design: Design
     images: dict[str, list[str]]
     """Each image's stimulus id and hash."""
 
-    def allow(self, record: Record) -> bool:
-        settings = self.settings
-        steps = len(self.images) * settings["repeats"] + sum(
-            settings[key] for key in ("practice", "catch_trials", "blocks")
-        )
-        adjusts = settings["task"] == "adjustment" and record.image is not None
-        bars = len(record.response) if isinstance(record.response, list) else None
-        return (
-            record.step < steps + 10
-            and (record.image is None or record.image in self.images)
-            and bars == (settings["bars"] if adjusts else None)
-            and (record.answers is None or record.answers.keys() == settings["questions"].keys())
+    def allow(self, message: Message) -> bool:
+        design = self.design
+        steps = design.trials + design.practice + design.catch_trials + design.blocks + OTHER_STEPS
+        return message.experiment in (None, self.experiment) and all(
+            record.step < steps and (record.image is None or record.image in self.images) and record.suits(design)
+            for record in message.records
         )
 
 
@@ -87,7 +61,8 @@ def _rules(folder: Path, _built: int) -> Rules:
     """Read again when the experiment is rebuilt under a running server."""
     with database.connect(folder / database.FILE) as connection:
         images = {image: rest for image, *rest in connection.execute("SELECT image, stimulus, image_hash FROM stimuli")}
-    return Rules(json.loads((folder / "public" / "settings.json").read_text("utf-8")), images)
+    settings: dict[str, Any] = json.loads((folder / "public" / "settings.json").read_text("utf-8"))
+    return Rules(settings["id"], Design.of_settings(settings), images)
 
 
 def application(folder: Path) -> Starlette:
@@ -115,7 +90,7 @@ def application(folder: Path) -> Starlette:
                     **record.model_dump(exclude_none=True),
                     "response": record.response,
                 }
-                whole |= {"allowed": current().settings["catch_errors"]} if record.kind == "catch" else {}
+                whole |= {"allowed": current().design.catch_errors} if record.kind == "catch" else {}
                 connection.execute(
                     "INSERT OR IGNORE INTO records (session, step, kind, stimulus, image_hash, record) VALUES (?, ?, "
                     "?, ?, ?, ?)",
@@ -141,7 +116,7 @@ def application(folder: Path) -> Starlette:
             message = Message.model_validate_json(body)
         except (ValidationError, ClientDisconnect):
             return JSONResponse({"error": "These are not records."}, 400)
-        if not all(map(current().allow, message.records)):
+        if not current().allow(message):
             return JSONResponse({"error": "These records are not from this experiment."}, 400)
         try:
             return JSONResponse({"number": await run_in_threadpool(store, message)})

@@ -1,128 +1,191 @@
 """Reads what jastrow's own browser tasks stored: the server's database, or results exported from JATOS."""
 
 import json
+import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from jastrow import JastrowError, kit
-from jastrow_observers.experiment import database
+from jastrow_observers.experiment import database, sessions
+from jastrow_observers.experiment.records import Record
+from jastrow_observers.experiment.sessions import Session
+from jastrow_observers.people import attempts, procedure
+from jastrow_observers.people.attempts import Attempt
+from jastrow_observers.people.coding import Coding
 from jastrow_observers.people.formats import json_values
 from jastrow_observers.people.options import Reading
 
-FOR_OTHER_FILES = ("where", "swap", "positive", "negative", "pattern", "participant", "stimulus", "truth", "categories")
-Sessions = dict[str, dict[int, dict[str, Any]]]
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(40)
+FOR_OTHER_FILES = (
+    *("response", "participant", "stimulus", "pattern", "previous", "where", "sheet", "header"),
+    *("swap", "positive_column", "truth", "categories", "k", "n", "proportion", "percent", "rt", "rt_unit"),
+)
+SIZE_TOLERANCE = 0.02
+Row = dict[str, Any]
 
 
 def is_ours(path: Path) -> bool:
-    return _start(path).startswith(b"SQLite format") or b'{"jastrow":' in _start(path)
+    with path.open("rb") as file:
+        return b'{"jastrow":' in file.read(40) or sessions.is_database(path)
 
 
 def require_trials(paths: list[Path]) -> None:
-    if all(_start(path).startswith(b"SQLite") and not database.count(path, "trial") for path in paths):
+    if all(sessions.is_database(path) and not database.count(path, "trial") for path in paths):
         raise kit.NoFiles(f"{paths[0].name} holds no trials yet.")
 
 
 def factors_in(path: Path) -> list[str]:
     """Those that the trials have without their stimuli."""
-    if not _start(path).startswith(b"SQLite"):
+    if not sessions.is_database(path):
         return ["bar"]
     with database.connect(path) as connection:
         (row,) = connection.execute("SELECT factors FROM stimuli").fetchone()
     return ["bar", *json.loads(row)]
 
 
-def _gather(paths: list[Path], stimuli: xr.Dataset | None) -> tuple[Sessions, dict[str, dict[str, Any]]]:
-    """Each session's records by step, so that one sent twice counts once; and what each image name stands for."""
-    sessions: Sessions = {}
-    images: dict[str, dict[str, Any]] = {}
-    for path in paths:
-        if _start(path).startswith(b"SQLite"):
-            with database.connect(path) as connection:
-                images |= {
-                    name: json.loads(row) for name, row in connection.execute("SELECT image, factors FROM stimuli")
-                }
-                rows = connection.execute("SELECT session, record FROM records ORDER BY rowid").fetchall()
-            records = [json.loads(record) | {"session": session} for session, record in rows]
-        elif stimuli is None:
-            raise JastrowError(
-                f"{path.name} names its images only by code. Give the stimuli that the experiment was built from."
-            )
-        else:
-            records, images = list(json_values(path, "utf-8-sig")), images or database.catalogue(stimuli)
-        for record in records:
-            if not isinstance(record, dict) or record.get("jastrow") != database.FORMAT:
-                raise JastrowError(
-                    f"{path.name} has a record from another program or a newer jastrow. Export only this study's "
-                    "results."
-                )
-            sessions.setdefault(record["session"], {}).setdefault(record["step"], record)
-    return sessions, images
+def settings_of(paths: list[Path]) -> list[Path]:
+    """The further files that reading these may depend on."""
+    places = [sessions.settings_beside(path) for path in paths if is_ours(path)]
+    return [place for place in places if place]
 
 
 def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
+    """One row for each answer. Its `attrs` hold the `procedure`, `measures`, `categories` and `notices`."""
     require_trials(paths)
-    if unused := [option for option in FOR_OTHER_FILES if getattr(options, option)]:
-        raise JastrowError(f"jastrow's own trials need no `{unused[0]}`. Remove that option.")
-    sessions, images = _gather(paths, stimuli)
-    # Of several attempts under one id, the first that was finished counts, or else the longest.
-    attempts = sorted(([s[step] for step in sorted(s)] for s in sessions.values()), key=_standing)
-    rows, counted = [], set()
-    for records in attempts:
-        name = records[0]["participant"]
-        reason = "another attempt under this id" if name in counted else _catch_verdict(records)
-        counted.add(name)
-        person = {"observer": name, "group": options.label} | _questionnaire(options, records)
-        for record in records:
-            if record["kind"] in ("trial", "practice"):
-                rows += _trials(record, person, images, reason)
-    if not rows:
+    _refuse_unused(options)
+    found = sessions.merged(session for path in paths for session in _sessions(path, stimuli))
+    found = [session for session in found if session.records("trial", "practice")]
+    if not found:
         raise JastrowError("These results hold no trials yet.")
-    frame = pd.DataFrame(rows).astype({"response": float})
-    return frame.assign(**{name: kit.typed(frame[name], options.decimal) for name in options.factor})
+    _require_stated_task(options, found)
+    coding = Coding.of(options, found)
+    judged = attempts.judge(options, found)
+    trials, measured = zip(*(pair for attempt in judged for pair in _rows(attempt, coding)), strict=True)
+    frame = pd.DataFrame(trials).astype({"response": float})
+    measures = pd.DataFrame(measured).astype(float).dropna(axis="columns", how="all")
+    if taken := set(measures) & set(frame):
+        raise JastrowError(f"The task measured {min(taken)!r}, so no factor can have that name. Rename the factor.")
+    frame = frame.join(measures)
+    for name in options.factor:
+        frame[name] = kit.typed(frame[name], options.decimal)
+    frame.attrs["measures"] = list(measures)
+    frame.attrs["procedure"] = procedure.sentences(found, frame)
+    if notices := [*coding.notices(found), *attempts.notices(judged), *_size_notices(found)]:
+        frame.attrs["notices"] = notices
+    if coding.categories:
+        frame.attrs["categories"] = list(coding.categories)
+    if "answer" in options.factor or any("answer" in row for session in found for row in session.images.values()):
+        frame.attrs["own_coding"] = True
+    return frame
 
 
-def _catch_verdict(records: list[dict[str, Any]]) -> str:
-    catches = [record for record in records if record["kind"] == "catch"]
-    failed = sum(record["response"] != record["expected"] for record in catches)
-    return "failed catch trials" if catches and failed > catches[0]["allowed"] else ""
+def _refuse_unused(options: Reading) -> None:
+    for name, field in type(options).model_fields.items():
+        if name in FOR_OTHER_FILES and getattr(options, name) != field.default:
+            raise JastrowError(f"jastrow's own trials need no `{name}`. Remove that option.")
 
 
-def _questionnaire(options: Reading, records: list[dict[str, Any]]) -> dict[str, str]:
-    """The factors, and the group, that a person's answers to the questions give."""
-    answers = {key: value for record in records for key, value in (record.get("answers") or {}).items()}
-    wanted = options.factor | ({"group": options.group} if options.group else {})
-    if answers and (unasked := set(wanted.values()) - set(answers)):
-        raise kit.unknown("question", min(unasked), answers)
-    return {factor: answers.get(question, "") for factor, question in wanted.items()}
+def _require_stated_task(options: Reading, found: list[Session]) -> None:
+    tasks = {_task(session, record) for session in found for record in session.records("trial", "practice")}
+    if options.task not in (*tasks, Reading.model_fields["task"].default):
+        raise JastrowError(f"These trials are of the task {min(tasks)}, not {options.task}. Remove `task`.")
 
 
-def _trials(
-    record: dict[str, Any], person: dict[str, str], images: dict[str, Any], reason: str
-) -> list[dict[str, Any]]:
-    """One row for a choice, and one for each bar of an adjustment."""
-    if record["image"] not in images:
+def _sessions(path: Path, stimuli: xr.Dataset | None) -> list[Session]:
+    if sessions.is_database(path):
+        return sessions.of_database(path)
+    if stimuli is None:
         raise JastrowError(
-            f"{person['observer']} saw an image that is not among these stimuli. "
+            f"{path.name} names its images only by code. Give the stimuli that the experiment was built from."
+        )
+    return sessions.of_export(path, list(json_values(path, "utf-8-sig")), database.catalogue(stimuli))
+
+
+def _task(session: Session, record: Record) -> str:
+    if session.design:
+        return session.design.task
+    return "adjustment" if isinstance(record.response, list) else "choice"
+
+
+def _rows(attempt: Attempt, coding: Coding) -> Iterator[tuple[Row, Row]]:
+    """One row for an answer, and one for each bar of an adjustment, each with its further measures."""
+    session = attempt.session
+    calibrations = session.records("calibration")
+    px_per_mm = calibrations[0].px_per_mm if calibrations else None
+    for record in session.records("trial", "practice"):
+        factors = _factors(attempt, record)
+        size = _size(session, record, px_per_mm)
+        trial = {
+            "task": _task(session, record),
+            **coding.answer(session, record),
+            **attempt.person,
+            **factors,
+            "excluded": attempt.excluded or _fault(session, record, size.get("shown_degrees")),
+            "rt": _seconds(record.rt),
+            "shown": _seconds(record.shown),
+        }
+        measures = size | {
+            "confidence": record.confidence,
+            "seen_again": record.seen_again,
+            "early_response": coding.response(session, record.early_response),
+            "early_rt": _seconds(record.early_rt),
+            "bars_beside": record.bars_beside,
+        }
+        if isinstance(record.response, list):
+            for bar, angle in enumerate(record.response):
+                yield trial | {"bar": bar, "response": angle}, measures
+        else:
+            yield trial | {"response": coding.response(session, record.response)}, measures
+
+
+def _factors(attempt: Attempt, record: Record) -> dict[str, Any]:
+    factors = attempt.session.images.get(record.image or "")
+    if factors is None:
+        raise JastrowError(
+            f"{attempt.person['observer']} saw an image that is not among these stimuli. "
             "Give those that the experiment was built from."
         )
-    is_adjustment = isinstance(record["response"], list)
-    trial = {"task": "adjustment" if is_adjustment else "choice"} | person | images[record["image"]]
-    trial["excluded"] = reason or ("practice" if record["kind"] == "practice" else "")
-    trial |= {key: np.nan if record.get(key) is None else record[key] / 1000 for key in ("rt", "shown")}
-    if is_adjustment:
-        return [trial | {"bar": bar, "response": angle} for bar, angle in enumerate(record["response"])]
-    return [trial | {"response": record["response"]}]
+    if taken := factors.keys() & attempt.person.keys() - {"observer", "group"}:
+        raise JastrowError(f"The stimuli have a factor {min(taken)!r} already. In `factor`, choose another NAME.")
+    return factors
 
 
-def _standing(records: list[dict[str, Any]]) -> tuple[bool, int]:
-    finished = any(record["kind"] == "end" for record in records)
-    return not finished, 0 if finished else -len(records)
+def _seconds(milliseconds: float | None) -> float:
+    return math.nan if milliseconds is None else milliseconds / 1000
+
+
+def _size(session: Session, record: Record, first_px_per_mm: float | None) -> dict[str, float]:
+    """The picture's width in degrees, and the distance in cm, where the screen was calibrated."""
+    px_per_mm = record.px_per_mm or first_px_per_mm
+    distance = record.distance or (session.design.distance if session.design else None)
+    if not (px_per_mm and distance and record.width_px):
+        return {}
+    half_width = record.width_px / px_per_mm / 20
+    degrees = 2 * math.degrees(math.atan(half_width / distance))
+    return {"shown_degrees": round(degrees, 3), "viewing_distance": distance}
+
+
+def _fault(session: Session, record: Record, degrees: float | None) -> str:
+    """Why this one trial does not count, if so."""
+    wanted = session.design.degrees if session.design else None
+    is_off = bool(wanted and degrees and abs(degrees / wanted - 1) > SIZE_TOLERANCE)
+    is_timed = not isinstance(record.response, list)
+    faults = [
+        ("practice", record.kind == "practice"),
+        ("wrong size", record.wrong_size or is_off),
+        ("page hidden", record.hidden),
+        ("seen again after a reload", record.seen_again and is_timed),
+    ]
+    return next((reason for reason, applies in faults if applies), "")
+
+
+def _size_notices(found: list[Session]) -> list[str]:
+    unchecked = {session.path.name for session in found if not session.design and session.records("calibration")}
+    return [
+        f"{name} does not say what size was asked for, so trials at a wrong size still count. "
+        "Read it in its experiment's folder, beside `public`."
+        for name in sorted(unchecked)
+    ]

@@ -1,6 +1,8 @@
 // The order of screens, run by jsPsych. It follows from the session's secret, so a reload finds the same one.
 "use strict";
 
+const PICTURES_AT_ONCE = 50;
+
 class ScreenPlugin {
   static info = {
     name: "jastrow-screen",
@@ -15,34 +17,47 @@ class ScreenPlugin {
   }
 }
 
-function plan(jsPsych, settings, screens, store) {
+// The session's steps: functions that each run a screen and resolve with its record, or with null.
+function plan(jsPsych, screens, pictures) {
+  const { settings, store, page, texts } = screens;
   const { shuffle, randomInt, setSeed } = jsPsych.randomization;
   setSeed(store.state.secret);
-  const trial = (kind) => (name) => async (root) => ({ kind, ...(await screens[settings.task](root, name)) });
-  const say = (text, options) => (root) => screens.message(root, text, options);
+  const task = settings.task === "adjustment" ? new Adjustment(screens) : new Glimpse(screens);
+  const trial = (kind) => (image) => async () => ({ kind, image, ...(await task.trial(pictures.get(image))) });
   const rounds = (count) => Array.from({ length: count }, () => shuffle(settings.images)).flat();
+  const numbered = (steps) => steps.map((step, i) => () => {
+    page.note({ progress: fill(texts.progress, { trial: i + 1, trials: steps.length }) });
+    return step();
+  });
+  const say = (text) => () => {
+    page.note({ progress: "" });
+    return screens.message(text);
+  };
 
-  const practice = rounds(Math.ceil(settings.practice / settings.images.length)).slice(0, settings.practice);
-  const trials = shuffle(rounds(settings.repeats)).map(trial("trial"));
+  const practiceImages = rounds(Math.ceil(settings.practice / settings.images.length)).slice(0, settings.practice);
+  const practice = numbered(practiceImages.map(trial("practice")));
+  const unnumbered = shuffle(rounds(settings.repeats)).map(trial("trial"));
   for (let i = 0; i < settings.catch_trials; i++) {
-    trials.splice(randomInt(1, trials.length), 0, (root) => screens.catchTrial(root, i % 2));
+    unnumbered.splice(randomInt(1, unnumbered.length), 0, () => task.catchTrial(i));
   }
+  const trials = numbered(unnumbered);
   const edge = (block) => Math.round((block * trials.length) / settings.blocks);
   const blocks = Array.from({ length: settings.blocks }, (_, i) => [
-    i > 0 && say(settings.texts.rest, { wait: 1000 * settings.rest }),
+    i > 0 && (() => screens.rest()),
     ...trials.slice(edge(i), edge(i + 1)),
   ]);
+  const instructions = async () => {
+    // The sides depend on the number that this session is given when its first record is stored.
+    await screens.saving();
+    const keys = settings.keys.map((key, i) => [`keys[${i}]`, keyLabel(key)]);
+    return screens.instructions({ ...Object.fromEntries(keys), ...task.placeholders() });
+  };
   return [
-    (root) => say(settings.consent, { button: settings.texts.agree })(root).then(() => ({ kind: "consent" })),
-    Object.keys(settings.questions).length && ((root) => screens.questions(root)),
-    settings.millimetres && ((root) => screens.calibration(root)),
-    async (root) => {
-      // The sides depend on the number that the server gives this session.
-      root.replaceChildren(element("p", {}, settings.texts.saving));
-      await store.flush();
-      return screens.instructions(root);
-    },
-    ...(practice.length ? [say(settings.texts.practice), ...practice.map(trial("practice")), say(settings.texts.begin)] : []),
+    () => screens.consent(),
+    Object.keys(settings.questions).length && (() => screens.questions()),
+    settings.degrees && (() => screens.calibration()),
+    instructions,
+    ...(practice.length ? [say(texts.practice), ...practice, say(texts.begin)] : []),
     ...blocks.flat(),
     async () => ({ kind: "end" }),
   ].filter(Boolean);
@@ -52,49 +67,61 @@ async function loadPictures(names) {
   const load = async (name) => {
     const response = await fetch(`images/${name}.png`);
     if (!response.ok) throw new Error(response.statusText);
-    const picture = element("img", { src: URL.createObjectURL(await response.blob()), alt: "", "data-name": name });
-    return [name, picture];
+    const src = URL.createObjectURL(await response.blob());
+    return [name, element("img", { src, class: "picture", alt: "", draggable: false, "data-name": name })];
   };
   const loaded = [];
-  for (let i = 0; i < names.length; i += 50) loaded.push(...(await Promise.all(names.slice(i, i + 50).map(load))));
+  for (let i = 0; i < names.length; i += PICTURES_AT_ONCE) {
+    loaded.push(...(await Promise.all(names.slice(i, i + PICTURES_AT_ONCE).map(load))));
+  }
   return new Map(loaded);
 }
 
-async function leave(root, settings, store) {
-  root.replaceChildren(element("p", {}, settings.texts.saving));
-  await store.flush();
-  store.keep({ finished: true });
-  root.replaceChildren(element("p", { id: "end" }, settings.debriefing));
-  if (window.jatos) {
-    const end = () => (settings.completion ? jatos.endStudyAndRedirect(settings.completion) : jatos.endStudy());
-    root.append(element("button", { onclick: end }, settings.texts.finish));
-  } else if (settings.completion) {
-    root.append(element("a", { class: "button", href: settings.completion }, settings.texts.finish));
-  }
+async function askWhoseSession(screens) {
+  const { store, texts } = screens;
+  if ((await screens.ask(texts.resume, { next: texts.next, afresh: texts.afresh })) === "next") return;
+  await screens.saving();
+  store.beginAfresh();
+}
+
+async function run(screens, pictures) {
+  const { page, store } = screens;
+  const jsPsych = initJsPsych();
+  const node = (action) => ({
+    type: ScreenPlugin,
+    show: (root) => {
+      page.root = root;
+      return action();
+    },
+  });
+  const timeline = plan(jsPsych, screens, pictures).map((show, step) => node(async () => {
+    const record = await show();
+    // A trial can time out behind the message that stopped the study.
+    if (page.isStopped) await never();
+    store.finish(step, record);
+  }));
+  page.showAlone();
+  await jsPsych.run([...timeline.slice(store.state.step), node(() => screens.farewell().then(never))]);
 }
 
 async function main() {
-  const settings = await (await fetch("settings.json", { cache: "no-cache" })).json();
-  document.body.style.background = `rgb(${Array(3).fill(settings.background)})`;
-  const store = new Store(settings);
+  const page = new Page();
+  const settings = await fetch("settings.json", { cache: "no-cache" }).then((response) => response.json()).catch(() => null);
+  if (!settings) return page.stop("The study could not be loaded. Check your connection, and reload this page.");
+  document.documentElement.style.background = `rgb(${Array(3).fill(settings.background)})`;
+  const sender = window.jatos ? new JatosSender(settings) : new ServerSender(settings);
+  const store = new Store(settings, page, sender);
+  if (page.isStopped) return;
   store.flush();
-  addEventListener("beforeunload", (event) => store.state.unsent.length && event.preventDefault());
-  document.body.replaceChildren(element("p", {}, settings.texts.loading));
+  addEventListener("beforeunload", (event) => store.state.unsent.length && !page.isStopped && event.preventDefault());
+  page.say(paragraph(settings.texts.loading));
   const pictures = await loadPictures(settings.images).catch(() => null);
-  if (!pictures) return document.body.replaceChildren(element("p", {}, settings.texts.load_failed));
+  if (!pictures) return page.stop(settings.texts.load_failed);
 
-  if (store.mayBeShared && store.state.step > 0) {
-    const afresh = await until((done) => {
-      const buttons = [["next", false], ["afresh", true]].map(([id, value]) => element("button", { id, onclick: () => done(value) }, settings.texts[id]));
-      document.body.replaceChildren(element("div", { class: "jspsych-content" }, element("p", {}, settings.texts.resume), ...buttons));
-    });
-    if (afresh) await store.flush().then(() => store.begin());
-  }
-  document.body.replaceChildren();
-  const jsPsych = initJsPsych();
-  const steps = plan(jsPsych, settings, new Screens(settings, store, pictures), store);
-  const timeline = steps.map((show, step) => ({ type: ScreenPlugin, show: async (root) => store.finish(step, await show(root)) }));
-  await jsPsych.run([...timeline.slice(store.state.step), { type: ScreenPlugin, show: (root) => leave(root, settings, store).then(() => new Promise(() => {})) }]);
+  const screens = new Screens(settings, page, new Input(page, settings.echo), store);
+  if (store.mayBeShared && store.state.step > 0) await askWhoseSession(screens);
+  store.keep({ run: sender.run });
+  if (!page.isStopped) await run(screens, pictures);
 }
 
 if (window.jatos) jatos.onLoad(main);
