@@ -5,12 +5,15 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
+import uvicorn
 from playwright.sync_api import sync_playwright
 
 from helpers import JASTROW
+from jastrow_observers.experiment.server import application
 
 NEEDS_BROWSER = [
     pytest.mark.slow,
@@ -53,6 +56,20 @@ class Server:
     def __exit__(self, *_):
         self.process.kill()
         self.process.communicate()
+
+
+@contextmanager
+def serving(folder):
+    """The server in a thread, which starts much sooner. Gives its address."""
+    server = uvicorn.Server(uvicorn.Config(application(folder), log_level="error", timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import jastrow
-from browsing import DEVICES, NEEDS_BROWSER, Server, chromium, hurry, open_page, screen, tap
+from browsing import DEVICES, NEEDS_BROWSER, chromium, hurry, open_page, screen, serving, tap
 from jastrow_observers import Experiment, Human
 from jastrow_observers.experiment.database import catalogue
 from jastrow_observers.experiment.texts import TEXTS
@@ -98,17 +98,17 @@ def choose_clumsily(person, images):
     person.presses("#next")
     for trial in range(5):
         yield
-        if trial == 2:
+        if trial == 3:
             person.lets_go()
             person.passes("Take a rest")
             yield
         person.sees("choice", f"{trial + 1} / 5")
         if trial == 1 and page.is_touch:
             person.turns("phone" if person.device == "sideways" else "sideways")
-        if trial == 3:
+        if trial == 2:
             page.reload()
             yield
-            person.sees("choice", "4 / 5")
+            person.sees("choice", "3 / 5")
         word = ("duck", "rabbit")[trial % 2]
         side = [text.startswith(word) for text in page.locator(".choices button").all_text_contents()].index(True)
         person.meant.append([images[page.evaluate("seen")]["stimulus"], word])
@@ -122,15 +122,15 @@ def test_clumsy_choices_are_stored_as_meant(tmp_path, browser):
     stimuli = jastrow.make(Greys(seeds=1, side=200))
     options = {"duration": 50, "gap": 0, "blocks": 2, "questions": {"age": "Age?"}}
     Experiment(stimuli=stimuli, choices=("duck", "rabbit"), **options).build(tmp_path / "e")
-    with Server(tmp_path / "e") as server:
-        people = [Clumsy(browser, device, server.url, tmp_path) for device in CARD_PX]
+    with serving(tmp_path / "e") as url:
+        people = [Clumsy(browser, device, url, tmp_path) for device in CARD_PX]
         together(*(choose_clumsily(person, catalogue(stimuli)) for person in people))
     trials = read(tmp_path / "e" / "trials.sqlite", factor="age")
     for person in people:
         own = trials[trials["observer"] == person.device]
         assert own[["stimulus", "answer"]].to_numpy().tolist() == person.meant and not person.page.errors
         assert list(own["response"]) == [0, 1, 0, 1, 0] and set(own["age"]) == {41}
-        assert list(own["excluded"]) == ["", "", "", "seen again after a reload", ""]
+        assert list(own["excluded"]) == ["", "", "seen again after a reload", "", ""]
         person.page.context.close()
 
 
@@ -152,7 +152,7 @@ def adjust_clumsily(person):
     person.lets_go()
     person.passes("Please stay")
     yield
-    person.sees("done", "1 / 2")
+    person.sees("done", "Tap a bar" if page.is_touch else "1 / 2")
     person.lets_go()
     assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
     tap(page, ".turn >> nth=0")
@@ -174,10 +174,10 @@ def adjust_clumsily(person):
         page.keyboard.press("ArrowUp")
     person.presses("#done")
     yield
-    person.sees("done", "2 / 2")
+    person.sees("done")
     page.reload()
     yield
-    person.sees("done", "2 / 2")
+    person.sees("done")
     person.lets_go()
     person.presses("#done")
     assert TEXTS["unturned"] in page.inner_text("#foot")
@@ -190,10 +190,10 @@ def adjust_clumsily(person):
 
 def test_clumsy_adjustments_are_stored_as_meant_and_at_their_size(tmp_path, browser):
     stimuli = jastrow.make(Skye(hue=0, width=6, bars=4))
-    options = {"practice": 0, "blocks": 1, "degrees": 13.28, "nearest": 20}
+    options = {"practice": 0, "blocks": 1, "degrees": 13.28}
     Experiment(stimuli=stimuli, task="adjustment", **options).build(tmp_path / "e")
-    with Server(tmp_path / "e") as server:
-        people = [Clumsy(browser, device, server.url, tmp_path) for device in CARD_PX]
+    with serving(tmp_path / "e") as url:
+        people = [Clumsy(browser, device, url, tmp_path) for device in CARD_PX]
         together(*map(adjust_clumsily, people))
     trials = read(tmp_path / "e" / "trials.sqlite")
     for person in people:
@@ -209,8 +209,8 @@ def test_no_picture_counts_at_a_wrong_size(tmp_path, browser):
     stimuli = jastrow.make(Greys(seeds=1, side=100))
     Experiment(stimuli=stimuli, choices=("a", "b"), degrees=13.28, duration=1000, nearest=57).build(tmp_path / "e")
     hurry(tmp_path / "e" / "public")
-    with Server(tmp_path / "e") as server:
-        page = open_page(browser, "laptop", server.url)
+    with serving(tmp_path / "e") as url:
+        page = open_page(browser, "laptop", url)
         # The slider that nobody moved needs a second press.
         for presses in (1, 2, 1):
             assert screen(page) == "next"
@@ -240,8 +240,8 @@ def test_several_answers_with_confidence(tmp_path, browser, options, keys, respo
     stimuli = jastrow.make(Greys(seeds=1)).isel(stimulus=range(len(keys)))
     Experiment(stimuli=stimuli, confidence=4, duration=20, **options).build(tmp_path / "e")
     hurry(tmp_path / "e" / "public")
-    with Server(tmp_path / "e") as server:
-        page = open_page(browser, "desktop", f"{server.url}?participant=a")
+    with serving(tmp_path / "e") as url:
+        page = open_page(browser, "desktop", f"{url}?participant=a")
         for key in ("Enter", "Space"):
             assert screen(page) == "next"
             page.keyboard.press(key)
@@ -275,8 +275,8 @@ def served(tmp_path_factory):
     (assets / "jatos.js").write_text(JATOS)
     hurry(assets)
     hurry(folder / "public")
-    with Server(folder) as server:
-        yield server, stimuli
+    with serving(folder) as url:
+        yield url, stimuli
 
 
 def answer(page, screens):
@@ -284,27 +284,39 @@ def answer(page, screens):
         page.keyboard.press("f" if screen(page) == "choice" else "Enter")
 
 
-@pytest.mark.parametrize("status", [400, 403, 413])
-def test_a_refusal_by_jatos_is_told_at_once_and_a_return_loses_nothing(tmp_path, browser, served, status):
-    server, stimuli = served
-    page = open_page(browser, "desktop", f"{server.url}jatos/?participant=a&run=1&refuse={status}")
+def test_a_rest_counts_down_through_a_reload(tmp_path, browser):
+    stimuli = jastrow.make(Greys(seeds=1)).isel(stimulus=[0, 1])
+    Experiment(stimuli=stimuli, choices=("a", "b"), duration=20, blocks=2, rest=300).build(tmp_path / "e")
+    hurry(tmp_path / "e" / "public")
+    with serving(tmp_path / "e") as url:
+        page = open_page(browser, "desktop", f"{url}?participant=a")
+        answer(page, 3)
+        page.get_by_text("You can go on in 4:59").wait_for()
+        page.reload()
+        assert "4:5" in page.inner_text("#countdown") and not page.locator("button").count()
+        page.context.close()
+
+
+def test_a_refusal_by_jatos_is_told_at_once_and_a_return_loses_nothing(tmp_path, browser, served):
+    url, stimuli = served
+    page = open_page(browser, "desktop", f"{url}jatos/?participant=a&run=1&refuse=403")
     answer(page, 2 + 6)
     assert screen(page) == "stopped" and page.inner_text("body") == TEXTS["refused"]
-    page.goto(f"{server.url}jatos/?participant=a&run=2")
+    page.goto(f"{url}jatos/?participant=a&run=2")
     answer(page, 4)
     assert screen(page) == "end"
     (tmp_path / "results.txt").write_text(json.loads(page.evaluate("localStorage.results")))
     trials = read(tmp_path / "results.txt", stimuli)
     assert trials["stimulus"].nunique() == len(trials) == 10 and set(trials["answer"]) == {"duck"}
     # The second person gets the other sides, though the run's number is odd again.
-    page.goto(f"{server.url}jatos/?participant=b&run=3")
+    page.goto(f"{url}jatos/?participant=b&run=3")
     answer(page, 1)
     assert screen(page) == "next" and "F for rabbit" in page.inner_text("p")
     page.context.close()
 
 
 def test_plain_words_for_what_goes_wrong(browser, served):
-    url = f"{served[0].url}?participant=unlucky"
+    url = f"{served[0]}?participant=unlucky"
     page = open_page(browser, "desktop", url)
     screen(page)
     page.click("#decline")

@@ -54,8 +54,9 @@ class Screens {
       fields[0].focus();
       screen.onKey = ([key], event) => {
         const place = fields.indexOf(event.target);
-        if (key !== "enter" || place < 0 || place === fields.length - 1) return false;
-        if (!event.repeat) fields[place + 1].focus();
+        if (key !== "enter" || event.repeat || place < 0 || place === fields.length - 1) return false;
+        fields[place + 1].focus();
+        this.input.spend();
         return true;
       };
     });

@@ -12,6 +12,8 @@ class Sizing {
     const { settings, page, input, store, texts } = screens;
     Object.assign(this, { screens, layouts, settings, page, input, store, texts });
     this.hasTriedFullScreen = false;
+    // The viewport of the latest picture, by whether it was wider than high.
+    this.views = new Map();
   }
 
   // The picture's width for each centimetre of viewing distance.
@@ -45,7 +47,9 @@ class Sizing {
   apply(picture) {
     const { width, height, degrees } = this.settings;
     const ratio = devicePixelRatio;
-    const { room } = this.layout();
+    const view = viewport();
+    this.views.set(view.width > view.height, view);
+    const { room } = this.layout(view);
     const largestWhole = (Math.floor((room * ratio) / width) * width) / ratio;
     const shown = degrees || room >= this.wanted ? this.wanted : Math.max(1, largestWhole || room);
     picture.style.width = `${shown}px`;
@@ -70,6 +74,11 @@ class Sizing {
     }
   }
 
+  // The browser's own bars make this a guess, unless the device has been held that way.
+  turnedRoom({ width, height }) {
+    return this.layout(this.views.get(height > width) ?? { width: height, height: width }).room;
+  }
+
   // What would make the picture fit here: texts to show, and buttons by id.
   remedies() {
     if (isPinched()) return { advice: [this.texts.zoomed], labels: {} };
@@ -80,7 +89,7 @@ class Sizing {
     const labels = {};
     const canFillScreen = document.fullscreenEnabled && !document.fullscreenElement;
     if (canFillScreen) labels.fullscreen = this.texts.fullscreen;
-    if (isTouch() && this.layout({ width: view.height, height: view.width }).room > room) advice.push(this.texts.turn);
+    if (isTouch() && this.turnedRoom(view) > room) advice.push(this.texts.turn);
     const screenWouldDo = canFillScreen && !this.hasTriedFullScreen && this.layout(screen).room >= this.wanted;
     if (screenWouldDo) return { advice, labels };
     if (distance < this.settings.nearest) return { advice: [...advice, this.texts.other_screen], labels };
