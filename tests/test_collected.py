@@ -112,6 +112,16 @@ def test_a_shrunken_picture_in_an_old_database_does_not_count(tmp_path):
     assert list(frame["excluded"]) == ["", "wrong size"] and "shown_degrees" in frame.attrs["measures"]
 
 
+def test_settings_with_none_of_the_later_options_are_read(tmp_path):
+    path = collect(tmp_path / "e", {"ann": [*trials(1), END]}, old=True, choices=("a", "b"))
+    place = tmp_path / "e" / "public" / "settings.json"
+    later = {"design", "image_count", "categories", "scale", "ends", "prompt", "confidence", "nearest", "answers"}
+    place.write_text(
+        json.dumps({key: value for key, value in json.loads(place.read_text()).items() if key not in later})
+    )
+    assert list(read(path)["answer"]) == ["b"]
+
+
 def test_answers_and_ids_get_the_checks_that_files_get(tmp_path):
     said = {"P01": "Female", "p01": "male", "P02": "female ", "P03": "female", "P04": ""}
     sessions = {name: [{"kind": "answers", "answers": {"sex": sex}}, *trials(1), END] for name, sex in said.items()}
@@ -148,6 +158,20 @@ def test_the_procedure_is_told_as_it_ran(tmp_path):
     text = " ".join(frame.attrs["procedure"])
     assert "a blank for 400 ms, the image for 100 ms" in text and 'from 1 ("level") to 7 ("steep")' in text
     assert frame[["task", "response", "confidence"]].to_numpy().tolist() == [["rating", 7, 3]]
+
+
+@pytest.mark.parametrize(
+    ("options", "keys"),
+    [
+        ({"categories": [8, 3, 5]}, "835"),
+        ({"categories": [3, 12, "many"]}, "abc"),
+        ({"task": "rating", "prompt": "?", "scale": (1, 10)}, "1234567890"),
+        ({"task": "rating", "prompt": "?", "scale": (-3, 3)}, ""),
+    ],
+)
+def test_no_digit_gives_another_number(tmp_path, options, keys):
+    collect(tmp_path / "e", {}, **options)
+    assert json.loads((tmp_path / "e" / "public" / "settings.json").read_text())["keys"] == list(keys)
 
 
 @pytest.mark.parametrize(

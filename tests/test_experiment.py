@@ -238,6 +238,8 @@ def test_the_server_only_adds(built):
             send("x", "d", trial | wrong)
             for wrong in ({"image": "other"}, {"step": 10**6}, {"response": 2}, {"response": [1]})
         } == {400}
+        from_another_build = message("x", "d" * 32, trial) | {"experiment": "earlier"}
+        assert client.post("records", json=from_another_build).status_code == 400
         assert send("x", "d", *[trial] * 2000) == 413
         assert {client.get(path).status_code for path in ("records", "trials.sqlite", "%2e%2e/trials.sqlite")} == {404}
     trials = jastrow.trials(Human(files=folder / "trials.sqlite").observe())

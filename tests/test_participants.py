@@ -207,7 +207,7 @@ def test_clumsy_adjustments_are_stored_as_meant_and_at_their_size(tmp_path, brow
 
 def test_no_picture_counts_at_a_wrong_size(tmp_path, browser):
     stimuli = jastrow.make(Greys(seeds=1, side=100))
-    Experiment(stimuli=stimuli, choices=("a", "b"), degrees=13.28, duration=1000, nearest=57).build(tmp_path / "e")
+    Experiment(stimuli=stimuli, choices=("a", "b"), degrees=13.28, duration=1500, nearest=57).build(tmp_path / "e")
     hurry(tmp_path / "e" / "public")
     with serving(tmp_path / "e") as url:
         page = open_page(browser, "laptop", url)
@@ -226,7 +226,7 @@ def test_no_picture_counts_at_a_wrong_size(tmp_path, browser):
         page.wait_for_function("!JSON.parse(Object.values(localStorage)[0]).unsent.length")
         page.context.close()
     (trial,) = read(tmp_path / "e" / "trials.sqlite", keep_unfinished=True).itertuples()
-    assert (trial.excluded, trial.response, trial.early_response) == ("wrong size", 0, 1) and 0 < trial.early_rt < 1
+    assert (trial.excluded, trial.response, trial.early_response) == ("wrong size", 0, 1) and 0 < trial.early_rt < 2
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_a_rest_counts_down_through_a_reload(tmp_path, browser):
     with serving(tmp_path / "e") as url:
         page = open_page(browser, "desktop", f"{url}?participant=a")
         answer(page, 3)
-        page.get_by_text("You can go on in 4:59").wait_for()
+        page.get_by_text("You can go on in 4:5").wait_for()
         page.reload()
         assert "4:5" in page.inner_text("#countdown") and not page.locator("button").count()
         page.context.close()

@@ -36,6 +36,8 @@ def build(experiment: Settings, folder: Path) -> None:
         raise JastrowError(f"A browser loads all images first, so the limit is {MOST_IMAGES:,}. Show fewer.")
     if strays := experiment.texts.keys() - TEXTS.keys():
         raise kit.unknown("text", min(strays), TEXTS)
+    if experiment.task == "category" and "category" in experiment.stimuli.variables:
+        raise JastrowError("The answers will take the name `category`, which is a factor of these stimuli. Rename it.")
     images = database.catalogue(experiment.stimuli)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".jastrow-", dir=folder.parent) as temporary:
@@ -109,7 +111,7 @@ def _settings(experiment: Settings, design: Design, images: list[str]) -> dict[s
         "height": height,
         "echo": ECHO_MS,
         "answers": answers,
-        "keys": list(map(keys.spelt, experiment.keys)) or keys.usual(design.task, design.responses),
+        "keys": list(map(keys.spelt, experiment.keys)) or keys.usual(design),
         "instructions": experiment.instructions or INSTRUCTIONS[design.task],
         "touch_instructions": experiment.instructions or TOUCH_INSTRUCTIONS[design.task],
         "texts": TEXTS | experiment.texts,

@@ -3,10 +3,12 @@
 import re
 import string
 
-from jastrow_observers.experiment.design import Task
+from jastrow_observers.experiment.design import Design
 
 ALIASES = {"left": "arrowleft", "right": "arrowright", "up": "arrowup", "down": "arrowdown", "space": " "}
-NAMED = re.compile(r"arrow(left|right|up|down)|enter|shift|tab|backspace|delete|home|end|page(up|down)|f\d\d?")
+NAMED = re.compile(
+    r"arrow(left|right|up|down)|page(up|down)|f\d\d?|enter|shift|tab|backspace|delete|insert|home|end|escape|capslock"
+)
 DIGITS = "1234567890"
 
 
@@ -17,12 +19,24 @@ def spelt(key: str) -> str:
     return name
 
 
-def usual(task: Task, responses: range) -> list[str]:
-    if task == "rating":
-        # On a scale such as -3 to 3, a digit would give another number than its own.
-        digits = ["0" if point == 10 else str(point) for point in responses]
-        are_distinct_keys = set(digits) <= set(DIGITS) and len(set(digits)) == len(digits)
-        return digits if are_distinct_keys else []
-    if task == "category":
-        return list(DIGITS if len(responses) <= len(DIGITS) else string.ascii_lowercase)[: len(responses)]
-    return list("fj" if task == "choice" else "dfjk")
+def usual(design: Design) -> list[str]:
+    if design.task == "rating":
+        return _of_scale(design.responses)
+    if design.task == "category":
+        return _of_categories([word.strip().lower() for word in design.categories])
+    return list("fj" if design.task == "choice" else "dfjk")
+
+
+def _of_scale(points: range) -> list[str]:
+    """A digit gives its own number, but for 0 on a scale that ends at 10. Other scales are left to the arrows."""
+    if points.start < 0 or points.stop > len(DIGITS) + 1:
+        return []
+    return list(dict.fromkeys(str(point % 10) for point in points))
+
+
+def _of_categories(words: list[str]) -> list[str]:
+    """The key 3 must not give the answer 8."""
+    if all(len(word) == 1 and word.isascii() for word in words):
+        return words
+    needs_letters = len(words) > len(DIGITS) or any(word.isdigit() for word in words)
+    return list(string.ascii_lowercase if needs_letters else DIGITS)[: len(words)]

@@ -109,4 +109,4 @@ def _has_choices(session: Session) -> bool:
 
 def _listed(paths: set[Path]) -> str:
     """With their folders, since every database has the same name."""
-    return ", ".join(sorted(f"{path.parent.name}/{path.name}" for path in paths))
+    return ", ".join(sorted(f"{path.absolute().parent.name}/{path.name}" for path in paths))

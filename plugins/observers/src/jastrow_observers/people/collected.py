@@ -66,13 +66,14 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
     trials, measured = zip(*(pair for attempt in judged for pair in _rows(attempt, coding)), strict=True)
     frame = pd.DataFrame(trials).astype({"response": float})
     measures = pd.DataFrame(measured).astype(float).dropna(axis="columns", how="all")
-    if taken := set(measures) & set(frame):
-        raise JastrowError(f"The task measured {min(taken)!r}, so no factor can have that name. Rename the factor.")
+    counted = measures.assign(observer=frame["observer"])[frame["excluded"] == ""]
+    # A factor of the user's keeps its name.
+    measures = measures.rename(columns={name: f"measured_{name}" for name in frame})
     frame = frame.join(measures)
     for name in options.factor:
         frame[name] = kit.typed(frame[name], options.decimal)
     frame.attrs["measures"] = list(measures)
-    frame.attrs["procedure"] = procedure.sentences(found, frame)
+    frame.attrs["procedure"] = procedure.sentences(found, counted)
     if notices := [*coding.notices(found), *attempts.notices(judged), *_size_notices(found)]:
         frame.attrs["notices"] = notices
     if coding.categories:

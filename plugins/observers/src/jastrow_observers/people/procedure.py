@@ -8,8 +8,8 @@ from jastrow_observers.experiment.design import Design
 from jastrow_observers.experiment.sessions import Session
 
 
-def sentences(found: list[Session], trials: pd.DataFrame) -> list[str]:
-    """Each different procedure in turn, and then how the counted trials departed from it."""
+def sentences(found: list[Session], counted: pd.DataFrame) -> list[str]:
+    """Each different procedure in turn, and then how the `counted` trials' measures departed from it."""
     described = [tuple(_procedure(session.design)) for session in found if session.design]
     first, *others = list(dict.fromkeys(described)) or [()]
     texts = ["People took part in a web browser.", *first]
@@ -17,7 +17,7 @@ def sentences(found: list[Session], trials: pd.DataFrame) -> list[str]:
         texts += [f"Version {number} of the experiment ran as follows.", *other]
     if described and len(described) < len(found):
         texts.append("The procedure of some sessions was not stored.")
-    return [*texts, *_departures(found, trials[trials["excluded"] == ""])]
+    return [*texts, *_departures(found, counted)]
 
 
 def _counted(count: int, noun: str) -> str:
