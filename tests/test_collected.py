@@ -74,7 +74,7 @@ def test_experiments_are_aligned_by_their_words(tmp_path, old):
     two = collect(tmp_path / "two", {"bob": [*trials(0, 1), END]}, old, choices=("cat", "dog"))
     both = read(one, two)
     assert list(both["answer"]) == ["cat", "", "cat", "dog"] and list(both["response"].fillna(9)) == [1, 9, 1, 0]
-    assert "two/trials.sqlite were coded the other way round" in both.attrs["notices"][0]
+    assert "two/trials.sqlite were coded the other way round" in both.attrs["doubts"][0]
     assert list(read(two, positive="cat")["response"]) == [1, 0]
     other = collect(tmp_path / "other", {"cy": [*trials(0), END]}, choices=("dog", "fox"))
     with pytest.raises(JastrowError, match="different choices"):
@@ -101,7 +101,7 @@ def test_a_database_away_from_its_settings_says_so(tmp_path):
     path = shutil.copy(ROOT / "tests" / "format-1" / "trials.sqlite", tmp_path / "e" / "older.sqlite")
     frame = read(path)
     assert list(frame["response"]) == [0, 1] and set(frame["excluded"]) == {""} and "answer" not in frame
-    assert "words are not stored" in frame.attrs["notices"][0]
+    assert "words are not stored" in frame.attrs["doubts"][0]
 
 
 def test_a_shrunken_picture_in_an_old_database_does_not_count(tmp_path):
@@ -129,7 +129,7 @@ def test_answers_and_ids_get_the_checks_that_files_get(tmp_path):
     frame = read(path, group="sex")
     assert by_person(frame, "group") == {"P01": "female", "P02": "female", "P03": "female", "P04": "people"}
     assert list(frame["excluded"]) == ["", "another attempt under this id", "", "", "group not given"]
-    assert "taken for one person" in frame.attrs["notices"][0]
+    assert "taken for one person" in frame.attrs["doubts"][0]
     assert read(path, case_sensitive=True)["observer"].nunique() == 5
     for options in ({"truth": "x"}, {"response": "x"}, {"rt": "x"}, {"task": "adjustment"}, {"factor": "alpha=sex"}):
         with pytest.raises(JastrowError, match=f"`{min(options)}`"):

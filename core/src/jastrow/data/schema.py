@@ -12,6 +12,12 @@ from jastrow.base.errors import JastrowError
 IMAGE_DIMS = ("stimulus", "y", "x", "channel")
 MEASURED = ("response", "p", "rt", "excluded", "correct", "reading", "mass", "shown")
 """The usual measures of responses, whose names no factor may take."""
+MEASURES = (
+    *MEASURED,
+    *("answer", "order_effect", "confidence", "early_response", "early_rt"),
+    *("shown_degrees", "viewing_distance", "seen_again", "bars_beside"),
+)
+"""The columns of trials that never count as factors of a design, or as something that a curve pools over."""
 TASKS = ("choice", "category", "rating", "adjustment")
 
 

@@ -1,4 +1,5 @@
 from .datasets import BLANK as BLANK
+from .datasets import MEASURES as MEASURES
 from .datasets import canonical as canonical
 from .datasets import image_hashes as image_hashes
 from .datasets import numbers as numbers

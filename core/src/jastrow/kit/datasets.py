@@ -3,6 +3,18 @@
 from jastrow.data.cells import BLANK, canonical, numbers, typed
 from jastrow.data.combining import stack
 from jastrow.data.images import image_hashes, read_ahead, read_images
+from jastrow.data.schema import MEASURES
 from jastrow.data.stamps import stamp
 
-__all__ = ["BLANK", "canonical", "image_hashes", "numbers", "read_ahead", "read_images", "stack", "stamp", "typed"]
+__all__ = [
+    "BLANK",
+    "MEASURES",
+    "canonical",
+    "image_hashes",
+    "numbers",
+    "read_ahead",
+    "read_images",
+    "stack",
+    "stamp",
+    "typed",
+]

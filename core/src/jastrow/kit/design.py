@@ -10,14 +10,11 @@ import pandas as pd
 from scipy.linalg import orth
 
 from jastrow.base.errors import JastrowError
+from jastrow.data.schema import MEASURES
 from jastrow.kit.measures import mean_of, mean_of_others
 from jastrow.kit.scores import FEWEST_UNITS
 
-NOT_FACTORS = (
-    *("response", "answer", "p", "rt", "correct", "reading", "mass", "shown", "excluded"),
-    *("order_effect", "wording"),
-    *("observer", "group", "human", "stimulus", "image_hash", "file", "match"),
-)
+NOT_FACTORS = (*MEASURES, "wording", "observer", "group", "human", "stimulus", "image_hash", "file", "match")
 ITEMS = ("item", "seed")
 CUBIC = 4
 

@@ -103,13 +103,19 @@ class Sharing:
         ids = sorted(self._unmistakable, key=len, reverse=True)
         plain = "|".join(re.escape(each) for each in ids if COULD_BE_PROSE.fullmatch(each)) or "(?!)"
         others = "|".join(re.escape(each) for each in ids if not COULD_BE_PROSE.fullmatch(each)) or "(?!)"
-        return re.compile(rf"(?<![\w-])(?:(?:{others})(?![\w-])|(?<=['\"])(?:{plain})(?=['\"])|(?:{plain})(?=\.[a-z]))")
+        forms = [rf"(?:{others})(?![\w-])", rf"(?<=['\"])(?:{plain})(?=['\"])", rf"(?:{plain})(?=\.[a-z])"]
+        return re.compile(rf"(?<![\w-])(?:{'|'.join(forms)})", re.IGNORECASE)
+
+    def _pseudonym(self, found: re.Match[str]) -> str:
+        """A notice may quote an id as it was typed, in another letter case."""
+        alike = (name for person, name in self.pseudonyms.items() if person.casefold() == found[0].casefold())
+        return self.pseudonyms.get(found[0]) or next(alike, "(a participant)")
 
     def text(self, text: str) -> str:
         """For what did not come from a `dataset` of ours, such as an error."""
         for folder in sorted(map(str, self.folders), key=len, reverse=True):
             text = text.replace(f"{folder}/", "").replace(f"{folder}\\", "")
-        return self._ids.sub(lambda found: self.pseudonyms[found[0]], FOLDERS.sub("", text))
+        return self._ids.sub(self._pseudonym, FOLDERS.sub("", text))
 
     def table(self, frame: pd.DataFrame) -> pd.DataFrame:
         def shown(column: pd.Series) -> pd.Series:

@@ -11,19 +11,7 @@ from jastrow_fitters.analysis import is_blank, lacks, require_choices
 from jastrow_fitters.curves.counts import Counts
 
 MOST_CELLS = 2 * 10**7
-MEASURES = (
-    "response",
-    "answer",
-    "p",
-    "rt",
-    "correct",
-    "reading",
-    "mass",
-    "order_effect",
-    "shown",
-    "excluded",
-    "_value",
-)
+MEASURES = (*kit.MEASURES, "_value")
 NAMES_OF_AN_IMAGE = ("stimulus", "image_hash", "file", "match")
 
 

@@ -35,14 +35,15 @@ def judge(options: Reading, found: list[Session]) -> list[Attempt]:
     return judged
 
 
-def notices(judged: list[Attempt]) -> list[str]:
+def notices(judged: list[Attempt], prefix: str) -> list[str]:
     """Of repeated attempts that may have been other people's."""
     files = {each.person["observer"]: each.session.path for each in judged if each.excluded != REPEATED}
     texts = []
     for attempt in judged:
         name, typed = attempt.person["observer"], attempt.session.participant
         if typed != name:
-            texts.append(f"{name!r} and {typed!r} were taken for one person. If they are two, set `case_sensitive`.")
+            both = f"{prefix + name!r} and {prefix + typed!r}"
+            texts.append(f"{both} were taken for one person. If they are two, set `case_sensitive`.")
         elif attempt.session.path != files[name]:
             texts.append(
                 "Some ids are in several files, and only one attempt of each counts. "

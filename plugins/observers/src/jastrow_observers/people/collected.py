@@ -22,6 +22,7 @@ from jastrow_observers.people.options import Reading
 FOR_OTHER_FILES = (
     *("response", "participant", "stimulus", "pattern", "previous", "where", "sheet", "header"),
     *("swap", "positive_column", "truth", "categories", "k", "n", "proportion", "percent", "rt", "rt_unit"),
+    *("press", "scale"),
 )
 SIZE_TOLERANCE = 0.02
 Row = dict[str, Any]
@@ -53,7 +54,7 @@ def settings_of(paths: list[Path]) -> list[Path]:
 
 
 def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.DataFrame:
-    """One row for each answer. Its `attrs` hold the `procedure`, `measures`, `categories` and `notices`."""
+    """One row for each answer. Its `attrs` hold the `procedure`, `measures`, `categories` and `doubts`."""
     require_trials(paths)
     _refuse_unused(options)
     found = sessions.merged(session for path in paths for session in _sessions(path, stimuli))
@@ -74,8 +75,8 @@ def read(options: Reading, paths: list[Path], stimuli: xr.Dataset | None) -> pd.
         frame[name] = kit.typed(frame[name], options.decimal)
     frame.attrs["measures"] = list(measures)
     frame.attrs["procedure"] = procedure.sentences(found, counted)
-    if notices := [*coding.notices(found), *attempts.notices(judged), *_size_notices(found)]:
-        frame.attrs["notices"] = notices
+    if notices := [*coding.notices(found), *attempts.notices(judged, options.prefix), *_size_notices(found)]:
+        frame.attrs["doubts"] = notices
     if coding.categories:
         frame.attrs["categories"] = list(coding.categories)
     if "answer" in options.factor or any("answer" in row for session in found for row in session.images.values()):

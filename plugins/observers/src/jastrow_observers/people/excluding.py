@@ -141,7 +141,7 @@ def _shown(levels: pd.Series) -> list[str]:
 def _end_doubts(totals: pd.DataFrame, failed: pd.Index) -> Iterator[str]:
     if len(untested := totals.index[totals["judged"] == 0]):
         yield (
-            f"{len(untested):,} of {len(totals):,} people, such as {untested[0]!r}, have no usable trial at the ends, "
+            f"{len(untested):,} of {len(totals):,} people have no usable trial at the ends, "
             "and were kept unjudged. `end_levels` can widen the ends."
         )
     if 2 * len(failed) > len(totals):

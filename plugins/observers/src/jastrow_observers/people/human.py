@@ -46,8 +46,12 @@ class Human(jastrow.Observer, Reading):
         return kit.find_files(self.files)
 
     def fingerprint(self) -> Any:
-        named = "@path" in self.columns().values()
-        return [(path.as_posix() if named else path.name, kit.hash_file(path)) for path in self.input_files()]
+        from jastrow_observers.people.collected import settings_of
+
+        named, paths = "@path" in self.columns().values(), self.input_files()
+        return [
+            (path.as_posix() if named else path.name, kit.hash_file(path)) for path in [*paths, *settings_of(paths)]
+        ]
 
     def observe(self, stimuli: xr.Dataset | None = None) -> xr.Dataset:
         import numpy as np
