@@ -269,3 +269,13 @@ def test_totals_under_counts_are_not_counted_again(tmp_path):
 def test_a_total_is_no_second_name_where_the_participant_is_written_once(tmp_path):
     trials = read(tmp_path / "t.csv", "id,level,key,rt\nann,1,f,0.5\n,2,j,0.5\nTotal,3,,1\n")
     assert list(trials["observer"]) == ["ann", "ann"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("id,Q1,Q_RecaptchaScore\na,4,1\nb,5,1\n", "Q_RecaptchaScore"), ("id,Q1,Q2\na,4,1\nM,4,1\nSD,0,0\n", "a summary")],
+)
+def test_a_wide_tables_metadata_and_statistics_are_no_ratings(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(JastrowError, match=message):
+        Human(files=tmp_path / "t.csv", participant="id", response="Q*", task="rating").observe()

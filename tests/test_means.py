@@ -72,3 +72,11 @@ def test_what_has_no_mean_is_refused():
         rows(ratings().assign(task="category"))
     with pytest.raises(JastrowError, match="Keep one with `where`"):
         rows(pd.concat([ratings(), ratings().assign(task="choice", response=1)]))
+
+
+def test_an_unanswered_trial_that_counts_as_wrong_has_no_response_time(tmp_path):
+    from jastrow_observers import Human
+
+    (tmp_path / "t.csv").write_text("response,key,rt\nf,f,0.6\nj,f,0.6\n,f,0\nf,f,0.6\n")
+    responses = Human(files=tmp_path / "t.csv", truth="key", rt="rt").observe()
+    assert Means(measure="rt").fit(responses)["mean"].item() == pytest.approx(0.6)

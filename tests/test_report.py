@@ -97,3 +97,20 @@ def test_groups_with_other_levels_on_one_curve_are_drawn_on_it():
         x, y = np.array(points.lines[0].get_data(), float)
         np.testing.assert_allclose(y, special.expit(x), atol=0.01)
     assert "the same for all groups" in block.caption and list(jastrow.rows(fits)["observer"]) == ["far", "near"]
+
+
+def test_pseudonyms_change_no_level_and_keep_what_a_filter_means(tmp_path):
+    rows = pd.MultiIndex.from_product(
+        [["S1", "S2", "S3", "Dmitri"], ["s1", "s2"], LEVELS], names=["id", "day", "alpha"]
+    )
+    trials = rows.to_frame(index=False).eval("response = alpha > 0.4")
+    trials.to_csv(tmp_path / "S3_faces.csv", index=False)
+    people = {"use": "human", "files": tmp_path / "S3_faces.csv", "participant": "id", "factor": ["day", "alpha"]}
+    fit = {"use": "logistic", "x": "alpha", "by": "day", "where": {"observer": "!dmitri"}}
+    results = jastrow.run({"observers": {"people": people}, "fits": {"curves": fit}}, tmp_path / "out")
+    assert set(pd.read_csv(tmp_path / "out/tables/fits-curves-fits.csv")["day"]) == {"s1", "s2"}
+    assert "only the trials with observer: not person-001" in shared_text(results)
+    assert "dmitri" not in shared_text(results).lower()
+    with pytest.raises(JastrowError, match="is in two groups"):
+        jastrow.run({"observers": {"people": people | {"group": "day"}}}, tmp_path / "failed")
+    assert "two groups" not in (tmp_path / "failed/report.html").read_text()

@@ -1,13 +1,15 @@
 """Who is in a study: its groups, which fix the colours, and its people, who get pseudonyms."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
 from jastrow.base.errors import JastrowError
 from jastrow.base.files import atomic
@@ -24,21 +26,20 @@ class Cast:
     """By group, in the study's order."""
     people: set[str] = field(default_factory=set)
     other_names: set[str] = field(default_factory=set)
-    """Groups, stimuli and factors, with which an id such as `1` or `a` may be confused."""
+    """In lower case: the factors and their values, with which an id such as `1` or `s2` may be confused."""
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> Self:
         """From all the datasets among these that hold responses."""
         cast = cls()
         for dataset in filter(lambda dataset: kind_of(dataset) == "responses", map(load, paths)):
-            cast.other_names |= set(map(str, dataset.variables))
-            named = {"observer", "group", "human", "stimulus", "response", "p", "k", "n"}
+            named = {"observer", "group", "human", "response", "p", "k", "n"}
             frame = trials(dataset.drop_vars(set(dataset.variables) - named))
             who = frame[["observer", "group", "human"]].drop_duplicates()
             cast.is_human |= dict(zip(who["group"], who["human"], strict=True))
             # An observer that is named as its group stands for many people, as a published average does.
             cast.people |= set(who["observer"][who["human"] & (who["observer"] != who["group"])])
-            cast.other_names |= {*who["group"], *pd.unique(frame.get("stimulus", who["group"]))}
+            cast.other_names |= {str(name).casefold() for name in [*who["group"], *_names_in(dataset)]}
         return cast
 
     def pseudonyms(self, folder: Path) -> dict[str, str]:
@@ -50,6 +51,16 @@ class Cast:
         taken = {*known.values(), *self.people}
         free = (name for number in count(1) if (name := f"person-{number:03}") not in taken)
         return known | {person: next(free) for person in sorted(self.people - set(known))}
+
+
+def _names_in(responses: xr.Dataset) -> Iterator[Any]:
+    yield from responses.variables
+    for name, variable in responses.variables.items():
+        if variable.dtype.kind in "OU" and name not in ("observer", "image_hash"):
+            values = pd.unique(variable.values.ravel())
+            # A column that only repeats the ids protects none of them.
+            if name in responses.dims or not np.array_equal(variable.values, responses["observer"].values):
+                yield from values
 
 
 def write_key(pseudonyms: dict[str, str], folder: Path) -> None:

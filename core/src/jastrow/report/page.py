@@ -17,6 +17,7 @@ from jastrow.data.originals import refuse_to_replace
 from jastrow.data.striking import Strike
 from jastrow.engine.manifest import Manifest
 from jastrow.engine.plans import Context
+from jastrow.engine.study import Step
 from jastrow.report import layout
 from jastrow.report.cast import Cast, write_key
 from jastrow.report.sections import section
@@ -51,13 +52,19 @@ def write_report(context: Context, manifest: Manifest) -> Path:
     return path
 
 
+def _reads_people(step: Step) -> bool:
+    return step.section == "observers" and not step.component.needs_stimuli
+
+
 def _sharing(context: Context, manifest: Manifest) -> Sharing:
     study, out = context.study, context.cache.out
     made = [name for name, outcome in context.outcomes.items() if name in outcome.refs]
     cast = Cast.of([*(context.cache.outputs[name] for name in made if name.startswith("observers.")), *study.given()])
     write_key(pseudonyms := cast.pseudonyms(out), out)
+    readers = [study.steps[name].component for name in made if _reads_people(study.steps[name])]
+    files = [path.name for reader in readers for path in reader.input_files()]
     manifest.labels, manifest.colours = study.labels, study.colours
-    return Sharing(cast, pseudonyms, study.labels, study.colours, [study.base, out, Path.home()])
+    return Sharing(cast, pseudonyms, study.labels, study.colours, [study.base, out, Path.home()], files)
 
 
 def _struck(strike: Strike, sharing: Sharing) -> Iterator[str]:
@@ -98,11 +105,14 @@ def _sections(context: Context, sharing: Sharing) -> tuple[dict[str, dict[str, A
         heading = {"id": name, "slug": slug, "title": title, "notes": notes + outcome.notices}
         # The options of a step that reads people's files name those files, and often the people.
         options = {} if content["of_people"] else sharing.options(content["provenance"].get("options", {}))
-        sections[name] = content | heading | {"failures": list(map(sharing.text, outcome.failures)), "options": options}
+        failures = list(map(sharing.message, outcome.failures))
+        if failures and _reads_people(step):
+            failures = ["The terminal and manifest.json give the cause, which may name a participant."]
+        sections[name] = content | heading | {"failures": failures, "options": options}
     # A fit repeats the notices of its responses.
     reworded = {note: shown for part in sections.values() for note, shown in part["reworded"].items()}
     for part in sections.values():
-        part["notes"] = [sharing.text(reworded.get(note, note)) for note in part["notes"]]
+        part["notes"] = [sharing.message(reworded.get(note, note)) for note in part["notes"]]
     return sections, files
 
 

@@ -1,6 +1,7 @@
 """Turns one step's report blocks into files, which are cached like any other result."""
 
 import math
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -17,6 +18,7 @@ from jastrow.engine.keys import hash_code, inputs_of
 from jastrow.engine.plans import Outcome
 from jastrow.engine.tasks import opened
 from jastrow.interfaces.blocks import Block, FigureBlock, TableBlock, TextBlock
+from jastrow.interfaces.options import listed
 from jastrow.report.sharing import Sharing
 
 ROWS_SHOWN = 200
@@ -55,11 +57,18 @@ def section(step: str, outcome: Outcome, cache: Path, sharing: Sharing) -> tuple
     return folder, content | {"provenance": made}
 
 
+def _filter(component: Any) -> Iterator[str]:
+    """The trials that a fit or a probe was kept to. An observer words its own filter."""
+    if component.kind in ("fitter", "probe") and isinstance(where := getattr(component, "where", None), dict) and where:
+        rules = " and ".join(f"{factor}: {', '.join(map(str, listed(values)))}" for factor, values in where.items())
+        yield f"The next analysis took only the trials with {re.sub(r'(?<= )!=?', 'not ', rules)}."
+
+
 def _words(component: Any, result: xr.Dataset, sharing: Sharing) -> dict[str, Any]:
     """Its methods, and each of its notices as the report words it."""
     shared, shown = sharing.component(component), sharing.dataset(result)
     return {
-        "methods": sharing.text(shared.methods(shown)),
+        "methods": sharing.text(" ".join([*_filter(shared), shared.methods(shown)])),
         "reworded": dict(zip(component.notices(result), shared.notices(shown), strict=True)),
         "of_people": "trial" in result.dims and bool(result["human"].any()),
     }

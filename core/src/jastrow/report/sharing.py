@@ -21,6 +21,9 @@ OF_PEOPLE = ("observer", "reference", "member", "participant", "exclude")
 """The variables and options that hold people's ids."""
 FOLDERS = re.compile(r"""(?<![^\s"'(=\[])(?:[A-Za-z]:[\\/]|\\\\|/)(?:[^\s"'\\/]+[\\/])+""")
 """All of an absolute path but its last name."""
+EXCLUSION = re.compile(r"(!=?|)(.*)", re.DOTALL)
+RANGE = re.compile(r"[<>]=?\s*\d{1,4}|\d{1,4}\s*(-|\.\.|to)\s*\d{1,4}")
+SOMEBODY = "(a participant)"
 COULD_BE_PROSE = re.compile(r"[^\W\d_]+|[\d.]{1,4}")
 
 
@@ -32,6 +35,8 @@ class Sharing:
     colours: Mapping[str, str]
     folders: Sequence[Path] = ()
     """Known ones, whose names may have spaces."""
+    files: Sequence[str] = ()
+    """The names of people's files, which often hold their ids."""
 
     def key(self) -> Any:
         """All that a cached section depends on."""
@@ -54,7 +59,9 @@ class Sharing:
 
     @cached_property
     def _unmistakable(self) -> dict[str, str]:
-        return {person: name for person, name in self.pseudonyms.items() if person not in self.cast.other_names}
+        return {
+            person: name for person, name in self.pseudonyms.items() if person.casefold() not in self.cast.other_names
+        }
 
     def dataset(self, dataset: xr.Dataset) -> xr.Dataset:
         """For a component's `report`, which then never meets an id."""
@@ -86,59 +93,78 @@ class Sharing:
     def component(self, component: Any) -> Any:
         """With pseudonyms in the options that pick people, which its methods may quote."""
         prefix, column = getattr(component, "prefix", ""), getattr(component, "participant", None)
-
-        def hidden(key: str, value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: hidden(name, own) for name, own in value.items()}
-            if isinstance(value, tuple) and key in (*OF_PEOPLE, column, "@file", "@path"):
-                return tuple(self.pseudonyms.get(f"{prefix}{each}", "(a participant)") for each in value)
-            return value
-
         options = type(component).model_fields.keys() - component.input_kinds().keys()
-        return component.model_copy(update={key: hidden(key, getattr(component, key)) for key in options})
+        hidden = self._picking({key: getattr(component, key) for key in options}, prefix, column)
+        return component.model_copy(update=hidden)
+
+    def _picking(self, options: dict[str, Any], prefix: str = "", column: str | None = None) -> dict[str, Any]:
+        hidden = dict(options)
+        for key, value in options.items():
+            if isinstance(value, dict):
+                hidden[key] = self._picking(value, prefix, column)
+            elif isinstance(value, tuple | list) and key in (*OF_PEOPLE, column, "@file", "@path"):
+                hidden[key] = tuple(self._picked(str(each), prefix) for each in value)
+        return hidden
+
+    def _picked(self, value: str, prefix: str) -> str:
+        """An id, perhaps in another letter case or to be left out. A range of numbers names nobody."""
+        sign, name = ("", value) if prefix + value in self.pseudonyms else EXCLUSION.findall(value)[0]
+        if found := self._pseudonym(prefix + name):
+            return sign + found
+        return value if RANGE.fullmatch(name) else sign + SOMEBODY
+
+    def _pseudonym(self, typed: str) -> str:
+        alike = (name for person, name in self.pseudonyms.items() if person.casefold() == typed.casefold())
+        return self.pseudonyms.get(typed) or next(alike, "")
 
     @cached_property
-    def _ids(self) -> re.Pattern[str]:
-        """An id that could be a word or a count is taken for an id only in quotes, or as a file's name."""
+    def _ids(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        """Those that can be nothing else, and in quotes those that could be a word or a count."""
         ids = sorted(self._unmistakable, key=len, reverse=True)
         plain = "|".join(re.escape(each) for each in ids if COULD_BE_PROSE.fullmatch(each)) or "(?!)"
         others = "|".join(re.escape(each) for each in ids if not COULD_BE_PROSE.fullmatch(each)) or "(?!)"
-        forms = [rf"(?:{others})(?![\w-])", rf"(?<=['\"])(?:{plain})(?=['\"])", rf"(?:{plain})(?=\.[a-z])"]
-        return re.compile(rf"(?<![\w-])(?:{'|'.join(forms)})", re.IGNORECASE)
-
-    def _pseudonym(self, found: re.Match[str]) -> str:
-        """A notice may quote an id as it was typed, in another letter case."""
-        alike = (name for person, name in self.pseudonyms.items() if person.casefold() == found[0].casefold())
-        return self.pseudonyms.get(found[0]) or next(alike, "(a participant)")
+        return re.compile(rf"(?<![\w.-])(?:{others})(?![\w-]|\.\w)", re.I), re.compile(rf"(?<=')(?:{plain})(?=')", re.I)
 
     def text(self, text: str) -> str:
-        """For what did not come from a `dataset` of ours, such as an error."""
+        """For a component's own words, which may quote an option or a path."""
         for folder in sorted(map(str, self.folders), key=len, reverse=True):
             text = text.replace(f"{folder}/", "").replace(f"{folder}\\", "")
-        return self._ids.sub(self._pseudonym, FOLDERS.sub("", text))
+        return self._ids[0].sub(lambda found: self._pseudonym(found[0]) or SOMEBODY, FOLDERS.sub("", text))
+
+    def message(self, text: str) -> str:
+        """For a notice or an error, which was written for the terminal."""
+        for name in sorted(self.files, key=len, reverse=True):
+            text = text.replace(name, "(a file)")
+        return self._ids[1].sub(lambda found: self._pseudonym(found[0]) or SOMEBODY, self.text(text))
 
     def table(self, frame: pd.DataFrame) -> pd.DataFrame:
-        def shown(column: pd.Series) -> pd.Series:
-            if pd.api.types.is_numeric_dtype(column):
-                return column
-            return column.map({cell: self.text(cell) if isinstance(cell, str) else cell for cell in column.unique()})
+        """A plugin may have put ids into a column of another name."""
+        ids = {person: name for person, name in self._unmistakable.items() if not person.isdigit()}
 
-        frame = frame.rename(columns=lambda name: self.text(name) if isinstance(name, str) else name)
-        return frame.apply(shown) if len(frame) else frame
+        def shown(column: pd.Series) -> pd.Series:
+            if pd.api.types.is_numeric_dtype(column) or column.name in OF_PEOPLE:
+                return column
+            return column.map({cell: ids.get(cell, cell) for cell in column.unique()})
+
+        return frame.apply(shown) if len(frame) and ids else frame
 
     def figure(self, figure: Any) -> None:
         """Put the study's labels on the axes, in place."""
         from matplotlib.text import Text
 
         for text in figure.findobj(Text):
-            text.set_text(self.labels.get(text.get_text(), self.text(text.get_text())))
+            text.set_text(self.labels.get(text.get_text(), text.get_text()))
 
-    def options(self, value: Any) -> Any:
+    def options(self, options: dict[str, Any]) -> Any:
         """JSON values."""
-        if isinstance(value, dict):
-            return {key: self.options(own) for key, own in value.items()}
-        if isinstance(value, list):
-            return list(map(self.options, value))
-        if isinstance(value, str):
-            return Path(value).name if Path(value).is_absolute() else self.text(value)
-        return value
+
+        def shown(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: shown(own) for key, own in value.items()}
+            if isinstance(value, list | tuple):
+                return list(map(shown, value))
+            if isinstance(value, str):
+                return Path(value).name if Path(value).is_absolute() else self.text(value)
+            return value
+
+        return shown(self._picking(options))

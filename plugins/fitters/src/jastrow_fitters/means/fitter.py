@@ -53,7 +53,12 @@ class Means(Analysis):
             fix = "People's files give response times only if `rt` names their column."
             raise kit.unknown("measure", self.measure, trials.select_dtypes("number"), fix)
         values = kit.numbers(trials[self.measure])
-        usable = trials.assign(_value=values)[trials["response"].notna()].dropna(subset="_value")
+        is_answered = trials["response"].notna()
+        if self.measure not in ("response", "correct") and {"answer", "correct"} <= set(trials):
+            # Scoring has turned a missing answer into a wrong one, though it has no time of its own.
+            has_words = (trials["answer"] != "").groupby(trials["observer"]).transform("any")
+            is_answered &= (trials["answer"] != "") | ~has_words
+        usable = trials.assign(_value=values)[is_answered].dropna(subset="_value")
         is_placed = self._is_placed(usable)
         if not is_placed.any():
             raise JastrowError(f"No answered trial that is not excluded has a {self.measure!r} and a level.")

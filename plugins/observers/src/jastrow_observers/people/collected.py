@@ -41,10 +41,10 @@ def require_trials(paths: list[Path]) -> None:
 def factors_in(path: Path) -> list[str]:
     """Those that the trials have without their stimuli."""
     if not sessions.is_database(path):
-        return ["bar"]
+        return ["bar", *kit.MEASURES]
     with database.connect(path) as connection:
         (row,) = connection.execute("SELECT factors FROM stimuli").fetchone()
-    return ["bar", *json.loads(row)]
+    return ["bar", *kit.MEASURES, *json.loads(row)]
 
 
 def settings_of(paths: list[Path]) -> list[Path]:

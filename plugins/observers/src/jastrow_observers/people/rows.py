@@ -18,6 +18,7 @@ OF_THE_FILE = ("@file", "@path", "@row", "@column")
 """What stands in for a column."""
 PRESSED = ("response", "rt")
 SUMMARIES = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "median"}
+STATISTICS = ("m", "sd", "se", "sem", "avg", "std", "stdev", "min", "max", "n")
 
 
 def each(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
@@ -95,7 +96,8 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
     rows = pd.Series(kit.select(cells, options.where, speller(options), options.decimal))
     filtered_out = ~rows & answered
     if "@column" in cells:
-        rows &= answered.groupby([cells["@path"], cells["@line"]]).transform("any")
+        rows &= (has_answers := answered.groupby([cells["@path"], cells["@line"]]).transform("any"))
+        filtered_out |= ~has_answers
         _check_wide(options, cells[rows])
     if options.previous:
         _carry(values, list(options.previous), rows, cells["@path"])
@@ -112,8 +114,11 @@ def trial_rows(options: Reading, paths: list[Path]) -> Rows:
         _check_one_file_each(options, paths)
     values["participant"] = _participants(options, values["participant"].mask(summaries), cells["@path"])
     absent = set(values["participant"][filtered_out].dropna().unique()) - {"", *values["participant"][rows].unique()}
-    found = Rows(options, cells[rows], values[rows], answered[rows], unanswered, int((~rows).sum()), len(absent))
+    # A wide table's row has become several.
+    others = (~rows.groupby([cells["@path"], cells["@line"]]).any()).sum() if "@column" in cells else (~rows).sum()
+    found = Rows(options, cells[rows], values[rows], answered[rows], unanswered, int(others), len(absent))
     found.doubts += _other_tables(frames)
+    _refuse_statistics(options, found)
     _require_filled(options, found)
     found = replace(found, values=found.values.fillna(""))
     _require_one_press(options, found)
@@ -204,6 +209,19 @@ def _summaries(options: Reading, cells: pd.DataFrame, rows: pd.Series) -> pd.Ser
             "not, move it up."
         )
     return found
+
+
+def _refuse_statistics(options: Reading, rows: Rows) -> None:
+    """Rows called M and SD are a table's summary. One alone could be somebody's initials."""
+    names = pd.Series(rows.values["participant"].dropna().unique(), dtype=object)
+    doubtful = names[names.str.casefold().isin(STATISTICS)]
+    own = rows.cells[rows.values["participant"].isin(doubtful)]
+    is_listed = options.columns().get("participant") in options.where
+    if len(doubtful) > 1 and not is_listed and len(own[["@path", "@line"]].drop_duplicates()) == len(doubtful):
+        raise JastrowError(
+            f"{_place(own.iloc[0])}: are {' and '.join(doubtful)} people, or a summary? Remove those rows, or say "
+            "which participants to read with `where`."
+        )
 
 
 def _require_filled(options: Reading, rows: Rows) -> None:

@@ -9,6 +9,8 @@ import pandas as pd
 from jastrow import JastrowError, kit
 
 SUMMARY = re.compile(r"(?:^|[\W_])(total|sum|mean|avg|average|median|sd)$", re.IGNORECASE)
+OF_QUALTRICS = re.compile(r"Q_[A-Z][A-Za-z]{2,}")
+"""Its own columns, such as Q_RecaptchaScore and Q_TotalDuration."""
 
 
 def has_wildcard(name: str) -> bool:
@@ -53,7 +55,7 @@ def refuse_other_measures(names: Sequence[str]) -> None:
     known = set(names)
     for name in names:
         starts = (name[: gap.start()] for gap in re.finditer(r"[\s_.](?=[^\W\d])", name))
-        if SUMMARY.search(name) or any(start in known for start in starts):
+        if SUMMARY.search(name) or OF_QUALTRICS.fullmatch(name) or any(start in known for start in starts):
             raise JastrowError(
                 f"The wildcard also fits {name!r}, which seems to hold something other than answers. Narrow the "
                 f"wildcard, or leave the column out with where = '@column=!{name}'. If it does hold answers, list "
