@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from jastrow import JastrowError, kit
+from jastrow_observers.models.loading import restore
 
 History = list[dict[str, float]]
 
@@ -55,7 +56,7 @@ def resume(path: Path, module: nn.Module, adam: Any, scaler: Any) -> History:
     for key in [key for key in tensors if key.startswith("adam/")]:
         _, index, name = key.split("/")
         moments.setdefault(int(index), {})[name] = tensors.pop(key).clone()
-    module.load_state_dict(tensors)
+    restore(module, tensors)
     adam.load_state_dict(adam.state_dict() | {"state": moments})
     history, scaling = json.loads(facts["run"])
     if scaling:

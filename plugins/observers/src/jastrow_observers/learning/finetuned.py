@@ -80,9 +80,12 @@ class Finetuned(NetworkLearner):
 
     def _training(self, model: Any, lesson: Lesson, rows: np.ndarray, targets: np.ndarray) -> Training:
         from jastrow_observers.learning.training import Schedule, Training
+        from jastrow_observers.runtime.cropping import require_uncropped
 
         schedule = Schedule(**{option.name: getattr(self, option.name) for option in fields(Schedule)})
-        return Training(self._trainee(model, lesson), schedule, rows, targets)
+        training = Training(self._trainee(model, lesson), schedule, rows, targets)
+        require_uncropped(training.backbone.framing, lesson.stimuli)
+        return training
 
     def train(self, stimuli: xr.Dataset, target: str) -> xr.Dataset:
         import numpy as np

@@ -135,6 +135,7 @@ class Readout(NetworkLearner):
         import numpy as np
 
         from jastrow_observers.learning.ridge import Ridge, read
+        from jastrow_observers.runtime.cropping import require_uncropped
 
         lesson, tables = self.lesson(stimuli, target), []
         # Each seed's training sets: those of the folds if any, then the one for all other stimuli.
@@ -144,6 +145,7 @@ class Readout(NetworkLearner):
         else:
             sets = {seed: [lesson.split(self.hold_out, seed) == "train"] for seed in self.seed}
         for backbone, readers in self._backbones():
+            require_uncropped(backbone.framing, lesson.stimuli)
             features = self._features(backbone, readers, lesson.stimuli, "training")
             for reader in readers:
                 x, weights, readings = features[reader.group], [], np.full(len(lesson.targets), np.nan)

@@ -11,7 +11,7 @@ import jastrow
 from jastrow import JastrowError, kit
 from jastrow_observers.learning.checkpoints import state_of
 from jastrow_observers.learning.lesson import Lesson
-from jastrow_observers.models.loading import last_linear
+from jastrow_observers.models.loading import last_linear, restore
 from jastrow_observers.runtime.backbone import Backbone, Head
 from jastrow_observers.runtime.resetting import seeded
 
@@ -72,7 +72,7 @@ class Trainee:
         return save(state_of(self.whole))
 
     def restore(self, weights: bytes) -> None:
-        self.whole.load_state_dict(load(weights))
+        restore(self.whole, load(weights))
 
     def readings(self, scores: Tensor) -> Tensor:
         return scores[:, 1] - scores[:, 0] if self.lesson.classes else scores[:, 1]

@@ -4,7 +4,7 @@ import ast
 import hashlib
 
 from jastrow import kit
-from jastrow_observers.models.sources import Source, checkpoint, locate
+from jastrow_observers.models.sources import RESCALING, Source, checkpoint, locate
 
 
 def fingerprint(source: Source, weights: str) -> list[str]:
@@ -13,6 +13,9 @@ def fingerprint(source: Source, weights: str) -> list[str]:
     if weights not in ("pretrained", "random"):
         files.append(checkpoint(weights))
     hashes = [kit.hash_file(file) for file in files]
+    if source.library == "torchvision" and source.spec in RESCALING and weights == "pretrained":
+        # Training that lacked this step must not be taken up with it.
+        hashes.append("transform_input")
     if source.library not in ("file", "module"):
         return hashes
     from jastrow_observers.models.loading import build

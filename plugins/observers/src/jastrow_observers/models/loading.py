@@ -3,20 +3,22 @@
 import copy
 import pickle
 import runpy
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from jastrow import JastrowError, kit
+from jastrow_observers.models import preprocessing
 from jastrow_observers.models.cornet import cornet_s
-from jastrow_observers.models.sources import Source, locate, timm_config, torchvision_weights
+from jastrow_observers.models.sources import RESCALING, TIMM_HUB, Source, locate, timm_config, torchvision_weights
 from jastrow_observers.models.towers import has_towers, image_tower
 from jastrow_observers.runtime.framing import Framing
 from jastrow_observers.runtime.resetting import randomise, seeded
@@ -41,6 +43,11 @@ class Model:
 
 def build(source: Source, weights: str, seed: int) -> Model:
     """`weights` is "pretrained", "random" or a checkpoint's path. Random ones are never a fallback."""
+    if source.library == "torchvision" and source.spec in RESCALING and weights not in ("pretrained", "random"):
+        raise JastrowError(
+            f"A checkpoint does not say whether {source.name} was trained with `transform_input`, which changes its "
+            "input. Build and load the model in a function, and give that as `model`: FILE.py:FUNCTION."
+        )
     with seeded(seed):
         model = _BUILDERS[source.library](source, weights == "pretrained")
         if weights == "random":
@@ -53,26 +60,45 @@ def build(source: Source, weights: str, seed: int) -> Model:
 
 
 def _of_timm(module: Any, name: str) -> Model:
-    import timm
-
-    data = timm.data.resolve_model_data_config(module)
-    fixed = bool(module.pretrained_cfg.get("fixed_input_size"))
-    framing = Framing(data["input_size"][-1], data["crop_pct"], data["interpolation"], data["mean"], data["std"], fixed)
     stages = getattr(module, "feature_info", None)
     layers = [stage["module"] for stage in stages] if isinstance(stages, list) else []
     tag = ".".join(filter(None, [module.pretrained_cfg.get("architecture", name), module.pretrained_cfg.get("tag")]))
-    return Model(module, framing, f"timm/{tag}", layers, module.num_classes > 0)
+    return Model(module, preprocessing.of_timm(module), f"timm/{tag}", layers, module.num_classes > 0)
 
 
 def _timm(source: Source, pretrained: bool) -> Model:
     import timm
 
-    timm_config(source.spec)
-    overlay = {"file": str(_weights_file(source)), "custom_load": False} if pretrained else None
+    is_from_hub = source.spec.startswith(TIMM_HUB)
+    config = None if is_from_hub else timm_config(source.spec)
+    overlay = None
+    if pretrained:
+        file = _weights_file(source)
+        # timm finds a file that came by URL itself, and knows its format.
+        if is_from_hub or (config and config.hf_hub_id):
+            overlay = {"file": str(file), "custom_load": False, "source": None}
+    with _loading(source):
+        module = timm.create_model(source.spec, pretrained, pretrained_cfg_overlay=overlay)
+    model = _of_timm(module, source.name)
+    return replace(model, tag=source.spec.removeprefix(TIMM_HUB)) if is_from_hub else model
+
+
+@contextmanager
+def _loading(source: Source) -> Iterator[None]:
+    """Gives a library's own reason for failing to build a model."""
     try:
-        return _of_timm(timm.create_model(source.spec, pretrained, pretrained_cfg_overlay=overlay), source.name)
-    except SafetensorError as error:
-        raise JastrowError(f"The weights in {_weights_file(source)} are damaged ({error}). Delete that file.") from None
+        yield
+    except (JastrowError, MemoryError):
+        raise
+    except (SafetensorError, pickle.UnpicklingError, EOFError) as error:
+        file = _weights_file(source)
+        raise JastrowError(f"The weights in {file} are damaged ({error}). Delete them, or restore them.") from None
+    except Exception as error:
+        reason = " ".join(str(error).split())[:300]
+        raise JastrowError(
+            f"{source.library} cannot load {source.name} ({type(error).__name__}: {reason}). "
+            "Check that it is an image model, and that its files are whole."
+        ) from None
 
 
 def _weights_file(source: Source) -> Path:
@@ -83,12 +109,19 @@ def _torchvision(source: Source, pretrained: bool) -> Model:
     from torchvision import models
 
     weights = torchvision_weights(source.spec)
-    module, steps = models.get_model(source.spec), weights.transforms()
+    is_vit = source.spec.startswith("vit")
+    framing = preprocessing.of_torchvision(weights, fixed=is_vit or source.spec.startswith("maxvit"))
+    options: dict[str, Any] = {}
     if pretrained:
-        load_state(module, read_checkpoint(_weights_file(source)), source.name)
-    size, fixed = steps.crop_size[0], source.spec.startswith(("vit", "maxvit"))
-    framing = Framing(size, size / steps.resize_size[0], steps.interpolation.value, steps.mean, steps.std, fixed)
-    return Model(module, framing, f"torchvision/{weights}")
+        locate(source)
+        options["weights"] = weights
+    elif is_vit:
+        options["image_size"] = framing.size
+    elif source.spec in RESCALING:
+        # Their default, which they warn of unless it is stated.
+        options["init_weights"] = True
+    with _loading(source):
+        return Model(models.get_model(source.spec, **options), framing, f"torchvision/{weights}")
 
 
 def _cornet(source: Source, pretrained: bool) -> Model:
@@ -100,33 +133,27 @@ def _cornet(source: Source, pretrained: bool) -> Model:
 
 def _transformers(source: Source, pretrained: bool) -> Model:
     import transformers
-    from PIL import Image
 
     transformers.utils.logging.set_verbosity_error()
     transformers.utils.logging.disable_progress_bar()
     folder = _weights_file(source).parent
-    config = transformers.AutoConfig.from_pretrained(folder)
-    classifies = any("Classification" in name for name in config.architectures or [])
-    auto = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
-    module = auto.from_config(config) if not pretrained else None
-    if pretrained:
-        module, loaded = auto.from_pretrained(folder, output_loading_info=True, dtype=torch.float32)
-        if absent := [key for key in loaded["missing_keys"] if "pooler" not in key]:
-            raise JastrowError(
-                f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
-            )
-    processor = transformers.AutoImageProcessor.from_pretrained(folder)
-
-    def standard(image: Image.Image) -> np.ndarray:
-        pixels = processor(image, do_rescale=False, do_normalize=False, return_tensors="pt")["pixel_values"][0]
-        return np.asarray(pixels.permute(1, 2, 0).float().round().clamp(0, 255).byte())
-
-    size = len(standard(Image.new("RGB", (256, 256))))
-    mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0] * 3, [1] * 3)
-    fixed = hasattr(config, "num_attention_heads") or hasattr(config, "num_heads")
-    framing = Framing(size, 1, "bicubic", tuple(mean), tuple(std), fixed, standard)
+    with _loading(source):
+        config = transformers.AutoConfig.from_pretrained(folder)
+        processor = transformers.AutoImageProcessor.from_pretrained(folder)
+        vision = getattr(config, "vision_config", config)
+        fixed = hasattr(vision, "num_attention_heads") or hasattr(vision, "num_heads")
+        framing = preprocessing.of_transformers(processor, fixed, source.name)
+        classifies = any("Classification" in name for name in config.architectures or [])
+        auto = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
+        if pretrained:
+            module, loaded = auto.from_pretrained(folder, output_loading_info=True, dtype=torch.float32)
+        else:
+            module, loaded = auto.from_config(config, dtype=torch.float32), {"missing_keys": []}
+    if absent := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
+        raise JastrowError(
+            f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
+        )
     local = Path(source.spec).is_absolute()
-    assert module is not None
     tag = source.name if local else f"{source.name} at {folder.name[:12]}"
     if has_towers(module):
         return Model(image_tower(module), framing, tag, classifies=False, whole=module)
@@ -177,12 +204,21 @@ def last_linear(module: nn.Module) -> tuple[str, nn.Linear] | None:
     return (name, last) if isinstance(last, nn.Linear) else None
 
 
+def restore(module: nn.Module, state: dict[str, torch.Tensor]) -> None:
+    """Load bare tensors. MNASNet refuses them unless they come with its version, which safetensors does not keep."""
+    versioned: Any = OrderedDict(state)
+    # Old checkpoints' batch norms lack a counter, which torch excuses only where there is no version.
+    parts = {name: part for name, part in module.named_modules() if not hasattr(part, "num_batches_tracked")}
+    versioned._metadata = {name: {"version": part._version} for name, part in parts.items()}
+    module.load_state_dict(versioned)
+
+
 def load_state(module: nn.Module, state: dict[str, torch.Tensor], what: str) -> None:
     """Load every tensor or refuse. The final layer takes the checkpoint's number of outputs."""
     if (found := last_linear(module)) and (weight := state.get(f"{found[0]}.weight")) is not None:
         module.set_submodule(found[0], nn.Linear(found[1].in_features, len(weight), found[1].bias is not None))
     try:
-        module.load_state_dict(state)
+        restore(module, state)
     except RuntimeError as error:
         detail = str(error).splitlines()[1].strip()[:200]
         raise JastrowError(

@@ -1,16 +1,24 @@
 """Where a model and its weights come from. Nothing here imports torch if the weights are on this machine."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
 import jastrow
 from jastrow import JastrowError, kit
 
 INSTALL = "pip install './plugins/observers[torch]'"
 CORNET = "https://s3.amazonaws.com/cornet-models/cornet_s-1d3f7974.pth"
+TIMM_HUB = "hf-hub:"
+WHOLE = ["model.safetensors", "pytorch_model.bin"]
+SHARD_LISTS = [f"{name}.index.json" for name in WHOLE]
+PROCESSOR = ["preprocessor_config.json", "processor_config.json"]
+RESCALING = ("googlenet", "inception_v3")
+"""torchvision's models that rescale their input if they are built with its weights, and otherwise do not."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ def source_of(model: Any, own: dict[str, Any]) -> Source:
                 "`weights`."
             )
         return Source("transformers", model, Path(model).name)
+    if match := re.fullmatch(r"hf[-_]hub:(.+)", model):
+        return Source("timm", TIMM_HUB + match[1], match[1].removeprefix("timm/"))
     owner, _, name = model.rpartition("/")
     if model.lower() == "cornet-s":
         return Source("cornet", None, "cornet-s")
@@ -54,27 +64,54 @@ def _from_hub(repo: str, names: list[str], fetch: bool) -> Path | None:
     """The first of `names` that the repository has."""
     import huggingface_hub
 
+    repo, _, branch = repo.partition("@")
+    revision = branch or None
     for name in names:
-        if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name), str):
+        if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name, revision=revision), str):
             return Path(cached)
-    for name in names if fetch else []:
+    if not fetch:
+        return None
+    for name in names:
         try:
-            return Path(huggingface_hub.hf_hub_download(repo, name))
-        except huggingface_hub.errors.EntryNotFoundError:
+            return Path(huggingface_hub.hf_hub_download(repo, name, revision=revision))
+        except huggingface_hub.errors.LocalEntryNotFoundError:
+            # The hub gave no answer on this file.
             if name == names[-1]:
                 raise
-    return None
+        except huggingface_hub.errors.EntryNotFoundError:
+            continue
+    raise JastrowError(
+        f"The repository {repo} has no {' or '.join(names)}. Name an image model of transformers, or write "
+        f"{TIMM_HUB}OWNER/NAME for one of timm."
+    )
 
 
-def _from_url(url: str, fetch: bool) -> Path | None:
+def _hub_weights(repo: str, fetch: bool) -> list[Path | None]:
+    """One file, or a list of shards and then each of them."""
+    first = _from_hub(repo, WHOLE + SHARD_LISTS, fetch)
+    if first is None or first.name in WHOLE:
+        return [first]
+    shards = sorted(set(json.loads(first.read_bytes())["weight_map"].values()))
+    return [first, *(_from_hub(repo, [shard], fetch) for shard in shards)]
+
+
+def _from_url(url: str, fetch: bool, is_hashed: bool = False) -> Path | None:
+    """Where torch, torchvision and timm keep it. With `is_hashed`, its name ends in the start of its SHA-256."""
     cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
-    path = Path(os.environ.get("TORCH_HOME", cache)).expanduser() / "hub" / "checkpoints" / url.rpartition("/")[2]
+    name = urlparse(url).path.rpartition("/")[2]
+    path = Path(os.environ.get("TORCH_HOME", cache)).expanduser() / "hub" / "checkpoints" / name
     if fetch and not path.exists():
         import torch
 
         path.parent.mkdir(parents=True, exist_ok=True)
-        # These files' names end in the start of their SHA-256.
-        torch.hub.download_url_to_file(url, str(path), hash_prefix=path.stem.rpartition("-")[2])
+        digest = torch.hub.HASH_REGEX.search(name) if is_hashed else None
+        try:
+            torch.hub.download_url_to_file(url, str(path), hash_prefix=digest[1] if digest else None)
+        except (OSError, RuntimeError) as error:
+            raise JastrowError(
+                f"Could not download {url} ({error}). Check the connection, or download it elsewhere and save it "
+                f"as {path}."
+            ) from None
     return path if path.exists() else None
 
 
@@ -103,7 +140,8 @@ def torchvision_weights(name: str) -> Any:
 
     if name not in models.list_models(models):
         raise kit.unknown("torchvision model", name, models.list_models(models))
-    return models.get_model_weights(name)["IMAGENET1K_V1"]
+    published = models.get_model_weights(name).__members__
+    return published.get("IMAGENET1K_V1", published["DEFAULT"])
 
 
 def locate(source: Source, fetch: bool = True) -> list[Path] | None:
@@ -120,23 +158,29 @@ def locate(source: Source, fetch: bool = True) -> list[Path] | None:
     return None if None in files else [file for file in files if file]
 
 
+def _timm_files(name: str, fetch: bool) -> list[Path | None]:
+    if name.startswith(TIMM_HUB):
+        return [_from_hub(name.removeprefix(TIMM_HUB), each, fetch) for each in (["config.json"], WHOLE)]
+    if "." in name and (cached := _from_hub(f"timm/{name}", WHOLE, fetch=False)):
+        return [cached]
+    config = timm_config(name)
+    if config and config.hf_hub_id:
+        return [_from_hub(config.hf_hub_id, [config.hf_hub_filename] if config.hf_hub_filename else WHOLE, fetch)]
+    if config and config.url:
+        return [_from_url(config.url, fetch)]
+    raise JastrowError(f"timm has no pretrained weights for {name}. Choose another model, or give `weights`.")
+
+
 def _files(source: Source, fetch: bool) -> list[Path | None]:
-    names = ["model.safetensors", "pytorch_model.bin"]
     if source.library == "timm":
-        if "." in source.spec and (cached := _from_hub(f"timm/{source.spec}", names, fetch=False)):
-            return [cached]
-        config = timm_config(source.spec)
-        if not (config and config.hf_hub_id):
-            raise JastrowError(
-                f"timm has no pretrained weights for {source.name}. Choose another model, or give `weights`."
-            )
-        return [_from_hub(config.hf_hub_id, [config.hf_hub_filename] if config.hf_hub_filename else names, fetch)]
+        return _timm_files(source.spec, fetch)
     if source.library == "transformers":
         if Path(source.spec).is_absolute():
             return [path for path in sorted(Path(source.spec).iterdir()) if path.is_file()]
-        return [_from_hub(source.spec, each, fetch) for each in (["config.json"], ["preprocessor_config.json"], names)]
+        settings = [_from_hub(source.spec, each, fetch) for each in (["config.json"], PROCESSOR)]
+        return [*settings, *_hub_weights(source.spec, fetch)]
     if source.library == "torchvision":
-        return [_from_url(torchvision_weights(source.spec).url, fetch)]
+        return [_from_url(torchvision_weights(source.spec).url, fetch, is_hashed=True)]
     if source.library == "cornet":
         return [_from_url(CORNET, fetch)]
     assert source.is_users, "A library's weights must be listed here, or no key would cover them."

@@ -109,7 +109,7 @@ class ModelObserver(NetworkObserver):
             # ImageNet's channel means would give all images a pattern in common.
             changes |= {"mean": (0, 0, 0), "std": (1, 1, 1)}
         changes |= {key: (values * 3)[:3] for key in ("mean", "std") if (values := getattr(self, key))}
-        changes |= {"size": self.size, "crop_share": 1, "standard": None} if self.size else {}
+        changes |= {"size": self.size, "width": None, "crop_share": 1, "standard": None} if self.size else {}
         return replace(built, framing=replace(built.framing, **changes))
 
     def backbone(self, built: Model) -> Backbone:

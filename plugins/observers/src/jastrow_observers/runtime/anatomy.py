@@ -1,91 +1,150 @@
-"""What one trial pass reveals about a module: its layers, and a faster copy that gives the same answers."""
+"""What trial passes reveal about a module: its layers, their grids, and a faster copy that gives the same answers."""
 
 import copy
 import re
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from jastrow import JastrowError
+from jastrow_observers.runtime.layouts import Layout, layout_of
+from jastrow_observers.runtime.outputs import tensor_of
+from jastrow_observers.runtime.tracing import IMAGES, Tracer
+
+Size = tuple[int, int]
+"""Height and width."""
+Watcher = Callable[[str, nn.Module, Any, Tensor], None]
+"""Gets a layer's name, the layer, its inputs and its output."""
 
 
-def tensor_of(output: Any) -> Any:
-    """The main tensor of a module's output."""
-    if hasattr(output, "logits"):
-        return output.logits
-    if isinstance(output, dict):
-        output = list(output.values())
-    return output[0] if isinstance(output, tuple | list) and output else output
+def _noise(*shape: int) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def _differ(output: Tensor, expected: Tensor, tolerance: float) -> bool:
+    return output.shape != expected.shape or bool((output - expected).abs().max() > tolerance * expected.abs().max())
 
 
 class Anatomy:
-    def __init__(self, module: nn.Module, side: int) -> None:
-        self.module = module.eval()
-        self.sample = torch.randn((1, 3, side, side), generator=torch.Generator().manual_seed(0))
+    """`memory_format` is that of the faster copy."""
+
+    def __init__(self, module: nn.Module, size: Size, memory_format: torch.memory_format = torch.channels_last) -> None:
+        self.module, self.size, self.memory_format = module.eval(), size, memory_format
+        self.sample = _noise(1, 3, *size)
         self.calls: Counter[str] = Counter()
         self.order: dict[str, int] = {}
         """When each layer last finished."""
         self.shapes: dict[str, tuple[int, ...]] = {}
         self._norms: dict[str, list[str]] = {}
         """For each batch norm, the layers whose output it takes as it is, the innermost first."""
-        makers: dict[int, tuple[torch.Tensor, list[str]]] = {}
+        self._layouts: dict[Size, dict[str, list[Layout | None]]] = {}
+        makers: dict[int, tuple[Tensor, list[str]]] = {}
 
-        def watch(name: str, part: nn.Module, inputs: Any, output: Any) -> None:
-            if isinstance(output := tensor_of(output), torch.Tensor):
-                self.calls[name] += 1
-                self.order[name], self.shapes[name] = self.calls.total(), tuple(output.shape)
-                if isinstance(part, nn.BatchNorm2d) and id(inputs[0]) in makers:
-                    self._norms[name] = list(makers[id(inputs[0])][1])
-                makers.setdefault(id(output), (output, []))[1].append(name)
+        def watch(name: str, part: nn.Module, inputs: Any, output: Tensor) -> None:
+            self.calls[name] += 1
+            self.order[name], self.shapes[name] = self.calls.total(), tuple(output.shape)
+            if isinstance(part, nn.BatchNorm2d) and id(inputs[0]) in makers:
+                self._norms[name] = list(makers[id(inputs[0])][1])
+            makers.setdefault(id(output), (output, []))[1].append(name)
 
-        hooks = [part.register_forward_hook(partial(watch, name)) for name, part in module.named_modules() if name]
-        try:
-            with torch.no_grad():
-                self.expected = tensor_of(module(self.sample))
-        except RuntimeError as error:
+        with self._watched(watch):
+            self.expected = self._try(self.sample)
+        if _differ(self._try(self.sample), self.expected, 1e-4):
             raise JastrowError(
-                f"The model fails on a {side} x {side} RGB image ({error}). Set `size` to what it takes."
-            ) from None
-        finally:
-            for hook in hooks:
-                hook.remove()
-
-    def stages(self, declared: list[str]) -> list[str]:
-        """At most six layers that span the depth."""
-        spatial = {name for name, shape in self.shapes.items() if len(shape) > 2 and np.prod(shape[2:]) > 1}
-        found = [name for name in declared if name in spatial]
-        prefix = ""
-        while not found and spatial:
-            # Go down through mere wrappers, to the level at which the depth is shared out.
-            sizes = Counter(
-                prefix + name[len(prefix) :].partition(".")[0] for name in spatial if name.startswith(prefix)
+                "Two passes of one image through this model differ, as where it masks patches or adds noise at random "
+                "(ViT-MAE does). Its numbers could not be repeated. Turn that off, or choose another model."
             )
-            largest, size = sizes.most_common(1)[0]
-            if size > 1 and size >= 0.8 * sizes.total():
-                prefix = f"{largest}."
-            else:
-                blocks = [name for name in sizes if sizes[name] > 1 and name in spatial]
-                found = blocks if len(blocks) > 1 else [name for name in spatial if name in sizes] or list(spatial)
-        found = sorted(found or self.shapes, key=self.order.__getitem__)
-        return [found[i] for i in np.unique(np.linspace(0, len(found) - 1, min(6, len(found))).round().astype(int))]
 
-    def focus(self, stages: list[str]) -> str:
-        """Where Grad-CAM looks: the last map before pooling, or a transformer's last block's first norm."""
-        names = sorted(self.shapes, key=self.order.__getitem__)
-        norms = [name for name in names if name.endswith((".norm1", ".layernorm_before", ".ln_1"))]
-        if norms and len(self.shapes[norms[-1]]) == 3:
-            return norms[-1]
-        kinds = {name: type(part).__name__ for name, part in self.module.named_modules()}
-        averages = [name for name in names if "Pool" in kinds[name] and "Max" not in kinds[name]]
-        before = names[: names.index(averages[-1])] if averages else names
-        maps = [name for name in before if len(self.shapes[name]) == 4 and np.prod(self.shapes[name][2:]) > 1]
-        last = [name for name in maps if name not in averages]
-        return last[-1] if last and self.order[last[-1]] >= self.order[stages[-1]] else stages[-1]
+    @contextmanager
+    def _watched(self, watch: Watcher) -> Iterator[None]:
+        def hook(name: str, part: nn.Module, inputs: Any, output: Any) -> None:
+            if isinstance(output := tensor_of(output), Tensor):
+                watch(name, part, inputs, output)
+
+        hooks = [part.register_forward_hook(partial(hook, name)) for name, part in self.module.named_modules() if name]
+        try:
+            yield
+        finally:
+            for handle in hooks:
+                handle.remove()
+
+    @contextmanager
+    def _on_trial(self) -> Iterator[None]:
+        """On the CPU, and with no effect on any training that is under way."""
+        was_training = self.module.training
+        with torch.inference_mode(False), torch.no_grad():
+            self.module.cpu().eval()
+            try:
+                yield
+            finally:
+                self.module.train(was_training)
+
+    @torch.no_grad()
+    def _try(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        try:
+            output = tensor_of(self.module(images))
+        except Exception as error:
+            fix = "Set `size` to what it takes, or choose a model that needs no more than an image."
+            raise JastrowError(
+                f"The model fails on a {width} x {height} RGB image ({type(error).__name__}: {error}). "
+                + (fix if (height, width) == self.size else "Set framing = 'pad', which gives it its own size.")
+            ) from None
+        if not isinstance(output, Tensor):
+            raise JastrowError(f"The model gives a {type(output).__name__}. Make it return a tensor.")
+        return output
+
+    def require_size(self, size: Size) -> None:
+        with self._on_trial():
+            self._try(_noise(1, 3, *size))
+
+    def layouts(self, size: Size) -> dict[str, list[Layout | None]]:
+        """For an input of this size, each layer's layout at each time step; None where it cannot be known."""
+        if size not in self._layouts:
+            found = defaultdict(list)
+            with self._on_trial():
+                images = _noise(IMAGES, 3, *size)
+                tracer = Tracer(images)
+
+                def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
+                    found[name].append(layout_of(tracer.places(output)))
+
+                with self._watched(watch), tracer:
+                    self._try(images)
+            self._layouts[size] = dict(found)
+        return self._layouts[size]
+
+    def maps(self) -> list[str]:
+        """The layers that have a grid at the model's own size, from shallow to deep."""
+        last = {name: steps[-1] for name, steps in self.layouts(self.size).items()}
+        names = sorted(self.order, key=self.order.__getitem__)
+        return [name for name in names if (layout := last.get(name)) and layout.is_map]
+
+    def bearing(self) -> set[str]:
+        """The layers on whose grid the output depends."""
+        layouts, maps, outputs = self.layouts(self.size), set(self.maps()), {}
+
+        def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
+            if name in maps and output.requires_grad:
+                outputs[name] = output
+
+        with self._on_trial(), torch.enable_grad():
+            with self._watched(watch):
+                output = tensor_of(self.module(self.sample.clone().requires_grad_()))
+            if not (outputs and output.requires_grad):
+                return set()
+            gradients = torch.autograd.grad(output, list(outputs.values()), _noise(*output.shape), allow_unused=True)
+        return {
+            name
+            for name, gradient in zip(outputs, gradients, strict=True)
+            if gradient is not None and (layout := layouts[name][-1]) and layout.as_map(gradient, 1).any()
+        }
 
     @torch.inference_mode(False)
     @torch.enable_grad()
@@ -99,7 +158,7 @@ class Anatomy:
     @cached_property
     @torch.inference_mode(False)
     def tuned(self) -> tuple[nn.Module, set[str]] | None:
-        """A channels-last copy with batch norms folded into their convolutions, and the layers that this alters.
+        """A copy in `memory_format` with batch norms folded into their convolutions, and the layers that this alters.
 
         None if the copy's output differs, as it does where a convolution also feeds something else.
         """
@@ -112,9 +171,9 @@ class Anatomy:
                     # timm's norms hold their activation as a child.
                     tuned.set_submodule(name, nn.Sequential(OrderedDict(norm.named_children())))
                     altered.update(makers)
-            tuned = tuned.to(memory_format=torch.channels_last).eval().requires_grad_(False)
+            tuned = tuned.to(memory_format=self.memory_format).eval().requires_grad_(False)
             with torch.no_grad():
-                output = tensor_of(tuned(self.sample.contiguous(memory_format=torch.channels_last)))
-        except (RuntimeError, AssertionError):
+                output = tensor_of(tuned(self.sample.contiguous(memory_format=self.memory_format)))
+        except (RuntimeError, AssertionError, AttributeError, TypeError):
             return None
         return (tuned, altered) if (output - self.expected).abs().max() <= 1e-3 * self.expected.abs().max() else None

@@ -1,9 +1,9 @@
 """The one place with hooks: a torch module, run as deep as a head or a probe needs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, islice
 from typing import Any
 
@@ -12,14 +12,19 @@ import torch
 from torch import Tensor, nn
 
 from jastrow import JastrowError, kit
-from jastrow_observers.runtime.anatomy import Anatomy, tensor_of
+from jastrow_observers.runtime import landmarks
+from jastrow_observers.runtime.anatomy import Anatomy
 from jastrow_observers.runtime.framing import Framing
+from jastrow_observers.runtime.layouts import Layout
 from jastrow_observers.runtime.memory import keep_freed_memory
+from jastrow_observers.runtime.outputs import tensor_of, with_tensor
 from jastrow_observers.runtime.resetting import random_copy
 
 Grid = tuple[int, int] | None
 Tap = Callable[[Tensor], Tensor | None]
 """Gets a layer's output, and may return a replacement."""
+TRIAL_SIZE = (128, 128)
+"""For a model that has no size of its own."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +43,6 @@ class Head:
 
 class _DeepEnough(Exception):
     """Ends a forward pass once every layer asked for has run."""
-
-
-def as_map(values: Tensor, height: int, width: int) -> Tensor:
-    """A layer's output as (image, channel, y, x), for an input of this size. Class tokens are left out."""
-    if values.ndim == 3:
-        for patch in (16, 14, 32, 8, 4):
-            rows, columns = height // patch, width // patch
-            if rows * columns and 0 <= values.shape[1] - rows * columns <= 8:
-                return values[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
-    if values.ndim != 4:
-        return values.flatten(1)[..., None, None]
-    _, first, second, third = values.shape
-    channels_last = abs(first * width - second * height) < abs(second * width - third * height)
-    return values.permute(0, 3, 1, 2) if channels_last and second > 1 and first <= height else values
 
 
 def pool(values: Tensor, grid: Grid) -> Tensor:
@@ -81,10 +72,25 @@ class Backbone:
         self._untrained, self._precision = untrained or partial(random_copy, module), precision
         self.module, self.framing, self.tag = module, framing or Framing(), tag
         self.device, self.dtype = kit.torch_device(torch, device), kit.torch_dtype(torch, precision)
-        self.anatomy = Anatomy(module.cpu(), self.framing.size or 128)
-        self.stages = self.anatomy.stages(list(layers))
+        # On Apple's GPUs, batch norm's backward pass can crash in channels-last (pytorch issue 188371).
+        memory_format = torch.contiguous_format if self.device.type == "mps" else torch.channels_last
+        self.anatomy = Anatomy(module.cpu(), self.framing.shape if self.framing.size else TRIAL_SIZE, memory_format)
+        self._declared = list(layers)
         if self.device.type == "cpu":
             keep_freed_memory()
+
+    @cached_property
+    def stages(self) -> list[str]:
+        return landmarks.stages(self.anatomy, self._declared)
+
+    @cached_property
+    def focus(self) -> str:
+        return landmarks.focus(self.anatomy, self.stages[-1])
+
+    @property
+    def memory_format(self) -> torch.memory_format:
+        """That of the input, and of the weights in training."""
+        return self.anatomy.memory_format if self.anatomy.tuned else torch.contiguous_format
 
     def untrained(self, seed: int) -> "Backbone":
         return Backbone(self._untrained(seed), self.framing, self.stages, str(self.device), self._precision)
@@ -110,10 +116,26 @@ class Backbone:
     def depth(self, layer: str) -> int:
         return self.anatomy.order[self._place(layer)[0]]
 
+    def layout(self, layer: str, framed: np.ndarray) -> Layout:
+        """How a layer's output is arranged, for images of this size."""
+        name, step = self._place(layer)
+        height, width = framed.shape[1:3]
+        layouts = self.anatomy.layouts((height, width))
+        steps = layouts.get(name, [])
+        if len(steps) == self.anatomy.calls[name] and (layout := steps[step]):
+            return layout
+        others = [stage for stage in self.stages if stage != name and all(layouts.get(stage, [None]))]
+        fix = f"Choose another layer, such as {others[-1]}." if others else "Choose another layer or model."
+        raise JastrowError(
+            f"The grid of the layer {layer} cannot be known: traced from a {width} x {height} image, its values are "
+            f"not one vector for each place. They may be split among heads, or be tokens that have no place. {fix}"
+        )
+
     def run(self, framed: np.ndarray, taps: Mapping[str, Tap], head: Head | None, train_in: Any = None) -> Any:
         """One pass, no deeper than needed, which gives the head's scores. Training names its dtype in `train_in`."""
         wanted = [(*self._place(layer), tap) for layer, tap in taps.items()]
         reached: list[Tensor] = []
+        cut_layout = self.layout(head.cut, framed) if head and head.cut else None
         if head and head.cut:
             wanted.append((*self._place(head.cut), lambda output: reached.append(output.clone())))
         module = self.module if train_in else self._fastest({name for name, _, _ in wanted})
@@ -131,23 +153,25 @@ class Backbone:
                 left -= 1
                 if left == 0 and not needs_output:
                     raise _DeepEnough
-                is_in_tuple = replacement is not None and isinstance(output, tuple)
-                return (replacement, *output[1:]) if is_in_tuple else replacement
+                return None if replacement is None else with_tensor(output, replacement)
 
             return call
 
         x, dtype = self._input(framed, module), train_in or self.dtype
-        hooks = [module.get_submodule(name).register_forward_hook(hook(step, tap)) for name, step, tap in wanted]
         try:
-            with suppress(_DeepEnough), torch.autocast(self.device.type, dtype, dtype != torch.float32):
-                reached.append(tensor_of(module(x)))
-        finally:
-            for handle in hooks:
-                handle.remove()
+            with ExitStack() as hooks, suppress(_DeepEnough):
+                for name, step, tap in wanted:
+                    hooks.enter_context(module.get_submodule(name).register_forward_hook(hook(step, tap)))
+                with torch.autocast(self.device.type, dtype, dtype != torch.float32):
+                    reached.append(tensor_of(module(x)))
+        except Exception:
+            # If the images' size is the cause, this says so.
+            self.anatomy.require_size((framed.shape[1], framed.shape[2]))
+            raise
         if head is None:
             return None
         output = reached[0].float()
-        return head.scores(as_map(output, *framed.shape[1:3]) if head.cut else output)
+        return head.scores(cut_layout.as_map(output, len(framed)) if cut_layout else output)
 
     def _fastest(self, tapped: set[str]) -> nn.Module:
         """The tuned copy, unless tuning has altered a layer that is read."""
@@ -163,7 +187,7 @@ class Backbone:
         x = torch.from_numpy(framed).to(self.device).permute(0, 3, 1, 2).float()
         mean, std = (x.new_tensor(values).view(1, -1, 1, 1) for values in (self.framing.mean, self.framing.std))
         x = x.div_(255).sub_(mean).div_(std)
-        return x if self.anatomy.tuned else x.contiguous()
+        return (x.flip(1) if self.framing.bgr else x).contiguous(memory_format=self.memory_format)
 
     @torch.inference_mode()
     def scores(self, framed: np.ndarray, head: Head) -> Tensor:
@@ -179,8 +203,10 @@ class Backbone:
         found = {}
 
         def tap(layer: str) -> Callable[[Tensor], None]:
+            layout = self.layout(layer, framed)
+
             def keep(output: Tensor) -> None:
-                values = as_map(output.float(), *framed.shape[1:3])
+                values = layout.as_map(output.float(), len(framed))
                 for grid in (grid for name, grid in wanted if name == layer):
                     # A copy, since an in-place ReLU may overwrite the output next.
                     found[layer, grid] = np.array(pool(values, grid).cpu().numpy(), order="C")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from jastrow import Gradients, JastrowError
-from jastrow_observers.runtime.backbone import Backbone, Grid, Head, as_map
+from jastrow_observers.runtime.backbone import Backbone, Grid, Head
 from jastrow_observers.runtime.framing import Framing
 
 
@@ -34,7 +34,7 @@ class TorchNetwork:
 
     @property
     def focus(self) -> str:
-        return self.head.cut or self.backbone.anatomy.focus(self.backbone.stages)
+        return self.head.cut or self.backbone.focus
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -57,6 +57,7 @@ class TorchNetwork:
         if (cut := self.head.cut) and self.backbone.depth(layer) > self.backbone.depth(cut):
             raise JastrowError(f"{layer} lies beyond {cut}, where this observer reads. Choose an earlier layer.")
         framed, leaves = self.prepare(images), []
+        layout = self.backbone.layout(layer, framed)
 
         def start_graph(output: Tensor) -> Tensor:
             # Nothing before this layer is recorded, so the backward pass ends here.
@@ -65,12 +66,18 @@ class TorchNetwork:
             return leaves[0].clone()
 
         def maps(values: Tensor) -> np.ndarray:
-            return as_map(values.detach().float(), *framed.shape[1:3]).cpu().numpy()
+            return layout.as_map(values.detach().float(), len(framed)).cpu().numpy()
 
         with torch.no_grad():
             scores = self.backbone.run(framed, {layer: start_graph}, self.head)
             chosen = scores.argmax(1) if targets is None else torch.as_tensor(list(targets), device=scores.device)
-            (gradient,) = torch.autograd.grad(scores.gather(1, chosen[:, None]).sum(), leaves)
+            explained = scores.gather(1, chosen[:, None]).sum()
+            gradient = torch.autograd.grad(explained, leaves, allow_unused=True)[0] if explained.requires_grad else None
+        if gradient is None or (gradient.any() and not maps(gradient).any()):
+            raise JastrowError(
+                f"The answer does not depend on the grid of {layer}, as where only a class token is read from there "
+                "on, so its map would be empty. Choose an earlier layer."
+            )
         answers = self.head.link(scores.detach().cpu().double())
         return Gradients(maps(leaves[0]), maps(gradient), chosen.cpu().numpy(), answers.numpy())
 
