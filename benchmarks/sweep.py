@@ -13,7 +13,7 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ import timm
 import torch
 import transformers
 from PIL import Image
+from scipy.optimize import linear_sum_assignment
 from torchvision import models
 from transformers.models.auto import image_processing_auto, modeling_auto
 
@@ -36,6 +37,9 @@ SIZES = {"square": (300, 300), "oblong": (200, 312)}
 """No side is a multiple of 16."""
 SPOTS = [(0.2, 0.2), (0.2, 0.8), (0.8, 0.35), (0.7, 0.85)]
 """Down and across. No flip, turn or transposition maps them onto themselves."""
+BRANCHED = ("CrossVit",)
+"""Models that end in several maps side by side."""
+LAYER_NORMS = (torch.nn.LayerNorm, timm.layers.LayerNorm)
 FAULTS = ("wrong", "unexpected")
 
 
@@ -106,6 +110,9 @@ def shallow(config: Any) -> None:
     for part in filter(None, [config, *(getattr(config, name, None) for name in config.sub_configs)]):
         if isinstance(vars(part).get("num_hidden_layers"), int) and not hasattr(part, "backbone_out_indices"):
             part.num_hidden_layers = min(part.num_hidden_layers, 2)
+            if hasattr(part, "stage_names"):
+                part.stage_names = part.stage_names[:3]
+                part.set_output_features_output_indices(out_features=None, out_indices=None)
         if getattr(part, "vocab_size", 0) > 1000:
             part.vocab_size, part.pad_token_id, part.bos_token_id, part.eos_token_id = 1000, 0, 1, 2
 
@@ -120,12 +127,16 @@ def processor_of(family: str) -> Any:
 
 
 def of_transformers(family: str, folder: Path) -> Subject:
+    if family == "swin2sr":
+        raise Skipped("large: it has a token for each pixel")
     classifies = family in modeling_auto.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING_NAMES
     has_towers = family in modeling_auto.MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES
     auto = transformers.AutoModelForImageClassification if classifies and not has_towers else transformers.AutoModel
     try:
         config, processor = transformers.AutoConfig.for_model(family), processor_of(family)
         shallow(config)
+        # Where a family has several classifiers, transformers needs this to be a list.
+        config.architectures = []
         pixels = processor(Image.new("RGB", SIZES["square"]), return_tensors="pt").get("pixel_values")
         is_image = isinstance(pixels, torch.Tensor) and pixels.ndim == 4
         vision = getattr(config, "vision_config", config)
@@ -134,6 +145,7 @@ def of_transformers(family: str, folder: Path) -> Subject:
         require_small(count_parameters(partial(auto.from_config, config)), *(pixels.shape[2:] if is_image else ()))
         auto.from_config(config).save_pretrained(folder)
         processor.save_pretrained(folder)
+        processor = transformers.AutoImageProcessor.from_pretrained(folder)
     except Skipped:
         raise
     except Exception as error:
@@ -177,11 +189,15 @@ def network_of(subject: Subject, inputs: list[torch.Tensor]) -> TorchNetwork:
     return TorchNetwork(observer.backbone(built), head=Head(lambda output: output.flatten(1)[:, :2]))
 
 
-def check_input(subject: Subject, network: TorchNetwork, inputs: list[torch.Tensor], image: np.ndarray) -> None:
+def check_input(subject: Subject, network: TorchNetwork, inputs: list[torch.Tensor], image: np.ndarray) -> str:
     network.backbone.scores(replace(network.framing, mode="standard")(image[None]), network.head)
     expected = subject.transform(Image.fromarray(image))
-    if inputs[0][0].shape != expected.shape or not torch.allclose(inputs[0][0], expected, atol=1e-4):
-        raise Wrong("the input differs from the library's")
+    if inputs[0][0].shape != expected.shape:
+        raise Wrong("the input's size differs from the library's")
+    grey_levels = 255 * min(network.framing.std) * float((inputs[0][0] - expected).abs().max())
+    if grey_levels > 0.51:
+        raise Wrong(f"the input differs from the library's by {grey_levels:.1f} grey levels")
+    return "; the input is rounded to whole grey levels" if grey_levels > 0.01 else ""
 
 
 def spotted(size: tuple[int, ...]) -> np.ndarray:
@@ -195,18 +211,43 @@ def spotted(size: tuple[int, ...]) -> np.ndarray:
 
 
 def follows_spots(maps: np.ndarray, size: tuple[int, ...]) -> bool:
-    """Whether the grid has the input's proportions, and each spot changes the cells at it more than the others do."""
+    """Whether the grid has the input's proportions, and the cells at the spots are best matched to their own spots."""
     rows, columns = maps.shape[2:]
     if min(rows, columns) < 2 or abs(rows * size[1] / size[0] - columns) > 0.1 * columns + 1.5:
         return False
-    change = ((maps[1:].astype(float) - maps[0]) ** 2).sum(1)
-    change /= change.sum((1, 2), keepdims=True)
+    difference = maps[1:].astype(float) - maps[0]
+    # Attention carries part of each change to all cells.
+    change = ((difference - np.median(difference, (2, 3), keepdims=True)) ** 2).sum(1)
     at_spots = np.array([change[:, int(down * rows), int(across * columns)] for down, across in SPOTS])
-    return bool((at_spots.argmax(1) == range(len(SPOTS))).all())
+    return bool((linear_sum_assignment(np.log(at_spots + 1e-300), maximize=True)[1] == range(len(SPOTS))).all())
 
 
 def equals_one(maps: np.ndarray, references: list[np.ndarray]) -> bool:
     return any(maps.shape == each.shape and abs(maps - each).max() <= 1e-3 * abs(each).max() for each in references)
+
+
+def normed(layer: Any, maps: list[torch.Tensor]) -> list[torch.Tensor]:
+    """What a block's first norm makes of the library's maps, one of which is its input."""
+    fitting = [each for each in maps if each.shape[1:2] == getattr(layer, "normalized_shape", None)]
+    return [layer(each.permute(0, 2, 3, 1)).permute(0, 3, 1, 2) for each in fitting if type(layer) in LAYER_NORMS]
+
+
+def convolved(module: Any, x: torch.Tensor, layers: list[str]) -> list[np.ndarray]:
+    """Plain outputs of these layers, where their last two axes are those of a convolution's output."""
+    outputs, grids = [], set()
+
+    def keep(_part: Any, _inputs: Any, output: Any) -> None:
+        if isinstance(output, torch.Tensor):
+            outputs.append(output.numpy().copy())
+
+    with ExitStack() as hooks:
+        for name, part in module.named_modules():
+            if isinstance(part, torch.nn.Conv2d):
+                hooks.enter_context(part.register_forward_hook(lambda _part, _inputs, y: grids.add(y.shape[2:])))
+            if name in layers:
+                hooks.enter_context(part.register_forward_hook(keep))
+        module(x)
+    return [each for each in outputs if each.shape[2:] in grids]
 
 
 def check_grids(subject: Subject, network: TorchNetwork, inputs: list[torch.Tensor], images: np.ndarray) -> str:
@@ -217,17 +258,21 @@ def check_grids(subject: Subject, network: TorchNetwork, inputs: list[torch.Tens
     found = network.activations(images, layers)
     if not equals_one(cam.activations, [found[network.focus]]):
         raise Wrong("Grad-CAM's activations differ from the RDM's")
+    x, grid = inputs[0].clone().contiguous(), cam.activations.shape[2:]
     with torch.no_grad():
-        references = [each.numpy() for each in subject.maps(network.module, inputs[0].clone().contiguous())]
-    grid = cam.activations.shape[2:]
-    if references and grid != references[-1].shape[2:]:
-        raise Wrong(f"Grad-CAM at {network.focus} has {grid}, and the library's last map {references[-1].shape[2:]}")
-    if others := [layer for layer in layers if not equals_one(found[layer], references)]:
+        maps = subject.maps(network.module, x)
+        references = [each.numpy() for each in [*maps, *normed(network.module.get_submodule(network.focus), maps)]]
+        last = [tuple(each.shape[2:]) for each in (maps if type(network.module).__name__ in BRANCHED else maps[-1:])]
+        if last and grid not in last:
+            raise Wrong(f"Grad-CAM at {network.focus} has {grid}, and the library's last map {last[-1]}")
+        if others := [layer for layer in layers if not equals_one(found[layer], references)]:
+            references = convolved(network.module, x, others)
+    if others := [layer for layer in others if not equals_one(found[layer], references)]:
         size = network.prepare(images).shape[1:3]
         measured = network.backbone.pooled(spotted(size), [(layer, None) for layer in others])
-        for (layer, _), maps in measured.items():
-            if not follows_spots(maps, size):
-                raise Wrong(f"the {maps.shape[2:]} cells of {layer} do not follow the spots")
+        for (layer, _), values in measured.items():
+            if not follows_spots(values, size):
+                raise Wrong(f"the {values.shape[2:]} cells of {layer} do not follow the spots")
     return f"{network.focus} {grid}; {len(layers) - len(others)} layers equal the library's, {len(others)} follow spots"
 
 
@@ -250,8 +295,8 @@ def examine(make: Callable[[Path], Subject]) -> dict[str, Any]:
     for name, size in SIZES.items():
         try:
             images = noise(2, size)
-            row[name] = ["right", check_grids(subject, network, inputs, images)]
-            check_input(subject, network, inputs, images[0])
+            grids = check_grids(subject, network, inputs, images)
+            row[name] = ["right", grids + check_input(subject, network, inputs, images[0])]
         except Exception as error:
             row[name] = outcome_of(error)
     return row

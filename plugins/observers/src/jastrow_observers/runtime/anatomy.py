@@ -11,16 +11,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.utils.weak import WeakIdKeyDictionary
 
 from jastrow import JastrowError
 from jastrow_observers.runtime.layouts import Layout, layout_of
-from jastrow_observers.runtime.outputs import tensor_of
+from jastrow_observers.runtime.outputs import tensor_of, with_tensor
 from jastrow_observers.runtime.tracing import IMAGES, Tracer
 
 Size = tuple[int, int]
 """Height and width."""
-Watcher = Callable[[str, nn.Module, Any, Tensor], None]
-"""Gets a layer's name, the layer, its inputs and its output."""
+Watcher = Callable[[str, nn.Module, Any, Tensor], Tensor | None]
+"""Gets a layer's name, the layer, its inputs and its output, and may return a replacement."""
 
 
 def _noise(*shape: int) -> Tensor:
@@ -44,14 +45,14 @@ class Anatomy:
         self._norms: dict[str, list[str]] = {}
         """For each batch norm, the layers whose output it takes as it is, the innermost first."""
         self._layouts: dict[Size, dict[str, list[Layout | None]]] = {}
-        makers: dict[int, tuple[Tensor, list[str]]] = {}
+        makers = WeakIdKeyDictionary()
 
         def watch(name: str, part: nn.Module, inputs: Any, output: Tensor) -> None:
             self.calls[name] += 1
             self.order[name], self.shapes[name] = self.calls.total(), tuple(output.shape)
-            if isinstance(part, nn.BatchNorm2d) and id(inputs[0]) in makers:
-                self._norms[name] = list(makers[id(inputs[0])][1])
-            makers.setdefault(id(output), (output, []))[1].append(name)
+            if isinstance(part, nn.BatchNorm2d) and inputs[0] in makers:
+                self._norms[name] = list(makers[inputs[0]])
+            makers.setdefault(output, []).append(name)
 
         with self._watched(watch):
             self.expected = self._try(self.sample)
@@ -63,9 +64,10 @@ class Anatomy:
 
     @contextmanager
     def _watched(self, watch: Watcher) -> Iterator[None]:
-        def hook(name: str, part: nn.Module, inputs: Any, output: Any) -> None:
-            if isinstance(output := tensor_of(output), Tensor):
-                watch(name, part, inputs, output)
+        def hook(name: str, part: nn.Module, inputs: Any, output: Any) -> Any:
+            tensor = tensor_of(output)
+            replacement = watch(name, part, inputs, tensor) if isinstance(tensor, Tensor) else None
+            return None if replacement is None else with_tensor(output, replacement)
 
         hooks = [part.register_forward_hook(partial(hook, name)) for name, part in self.module.named_modules() if name]
         try:
@@ -128,11 +130,15 @@ class Anatomy:
 
     def bearing(self) -> set[str]:
         """The layers on whose grid the output depends."""
-        layouts, maps, outputs = self.layouts(self.size), set(self.maps()), {}
+        layouts, maps = self.layouts(self.size), set(self.maps())
+        outputs: dict[str, Tensor] = {}
 
-        def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
-            if name in maps and output.requires_grad:
-                outputs[name] = output
+        def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> Tensor | None:
+            if name not in maps or not output.requires_grad:
+                return None
+            # A copy, so that no use of it inside the layer counts.
+            outputs[name] = output.clone()
+            return outputs[name]
 
         with self._on_trial(), torch.enable_grad():
             with self._watched(watch):

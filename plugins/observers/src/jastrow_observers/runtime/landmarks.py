@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from torch import nn
 
 from jastrow import JastrowError
 from jastrow_observers.runtime.anatomy import Anatomy
 
 MOST_STAGES = 6
-FIRST_NORMS = (".norm1", ".layernorm_before", ".ln_1", ".layer_norm1", ".layer_norm_1")
+FIRST_NORMS = (".norm1", ".layernorm_before", ".ln_1", ".layer_norm1", ".layer_norm_1", ".norm_out")
 """What the libraries call a transformer block's first norm."""
 
 
@@ -32,8 +33,15 @@ def _blocks(maps: list[str]) -> list[str]:
             prefix = f"{largest}."
         else:
             blocks = [name for name in sizes if sizes[name] > 1 and name in maps]
-            return blocks if len(blocks) > 1 else [name for name in maps if name in sizes] or maps
+            return blocks if len(blocks) > 1 else [name for name in maps if name in sizes] or _outermost(maps, prefix)
     return []
+
+
+def _outermost(maps: list[str], prefix: str) -> list[str]:
+    """For blocks that are kept in lists, which give no output of their own."""
+    inside = [name for name in maps if name.startswith(prefix)]
+    parents = tuple(f"{name}." for name in inside)
+    return [name for name in inside if not name.startswith(parents)]
 
 
 def focus(anatomy: Anatomy, last_stage: str) -> str:
@@ -52,8 +60,13 @@ def focus(anatomy: Anatomy, last_stage: str) -> str:
 
 
 def _last_norm(anatomy: Anatomy, maps: list[str]) -> list[str]:
+    """None where convolutions follow the last block, as in MobileViT."""
     norms = [name for name in maps if name.endswith(FIRST_NORMS)]
-    return [name for name in norms[-1:] if len(anatomy.shapes[name]) == 3]
+    if not norms or len(anatomy.shapes[norms[-1]]) != 3:
+        return []
+    block_end = anatomy.order.get(norms[-1].rpartition(".")[0], np.inf)
+    later = [anatomy.module.get_submodule(name) for name in maps if anatomy.order[name] > block_end]
+    return [] if any(isinstance(part, nn.Conv2d) for part in later) else norms[-1:]
 
 
 def _last_before_pooling(anatomy: Anatomy, maps: list[str], last_stage: str) -> list[str]:
