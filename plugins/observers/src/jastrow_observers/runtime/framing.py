@@ -109,7 +109,8 @@ class Framing:
         effects = []
         if self.kept(height, width) != (1, 1):
             effects.append(f"cropped to {self.describe_crop(height, width)}")
-        if not np.isclose(*self._magnified(height, width)[0], rtol=SQUEEZED):
+        (scale_down, scale_across), _ = self._magnified(height, width)
+        if abs(scale_down / scale_across - 1) > SQUEEZED:
             effects.append("squeezed to that shape")
         effect = " and ".join(effects) or "with no crop"
         return f"{part}through its standard evaluation transform to {self._pixels}, {effect}"
