@@ -11,6 +11,7 @@ nav:
   - own-trials.md
   - collecting.md
   - networks.md
+  - architectures.md
   - words.md
   - layers.md
   - duck-rabbit.md

@@ -175,7 +175,7 @@ def test_batch_norm_is_not_trained_in_channels_last_on_mps(tmp_path, monkeypatch
         return forward(self, x)
 
     if is_like_mps:
-        monkeypatch.setattr("jastrow_observers.learning.training.NO_CHANNELS_LAST", ("cpu",))
+        monkeypatch.setattr("jastrow_observers.runtime.backbone.NO_CHANNELS_LAST", ("cpu",))
     monkeypatch.setattr(BatchNorm2d, "forward", watched)
     finetune(tmp_path, epochs=1)
     assert plain == {is_like_mps}

@@ -13,9 +13,6 @@ from jastrow_observers.chance import generator
 from jastrow_observers.learning import checkpoints
 from jastrow_observers.learning.trainee import Trainee
 
-NO_CHANNELS_LAST = ("mps",)
-"""The devices where batch norm's backward pass can crash in that layout (pytorch issue 188371)."""
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -41,9 +38,7 @@ class Training:
         self.backbone = trainee.backbone()
         device = self.backbone.device
         # Settled before a checkpoint changes the weights, since the memory layout decides the rounding.
-        self.is_channels_last = bool(self.backbone.anatomy.tuned) and device.type not in NO_CHANNELS_LAST
-        layout = torch.channels_last if self.is_channels_last else torch.contiguous_format
-        trainee.whole.to(device, memory_format=layout)  # type: ignore[call-overload]
+        trainee.whole.to(device, memory_format=self.backbone.memory_format)  # type: ignore[call-overload]
         self.adam = torch.optim.Adam(trainee.whole.parameters(), weight_decay=schedule.weight_decay)
         self.is_half = schedule.mixed_precision and device.type == "cuda"
         self.scaler = torch.GradScaler(enabled=self.is_half)
@@ -99,8 +94,7 @@ class Training:
         batches = np.array_split(np.arange(len(rows)), max(1, round(len(rows) / schedule.train_batch)))
 
         def fetch(batch: np.ndarray) -> np.ndarray:
-            framed = self.backbone.framing(kit.read_images(trainee.lesson.stimuli, rows[batch]))
-            return framed if self.is_channels_last else _channels_first(framed)
+            return self.backbone.framing(kit.read_images(trainee.lesson.stimuli, rows[batch]))
 
         trainee.whole.to(self.backbone.device).train()
         readings, dtype = np.empty(len(rows)), torch.float16 if self.is_half else torch.float32
@@ -118,8 +112,3 @@ class Training:
             readings[batch] = read.detach().cpu().numpy()
             estimate.advance(len(batch))
         return self._scores("train", readings, rows, targets)
-
-
-def _channels_first(framed: np.ndarray) -> np.ndarray:
-    """The same (image, y, x, 3), stored channel by channel. A convolution gives the layout that its input has."""
-    return np.ascontiguousarray(framed.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-import jastrow
 from jastrow import Many, PathOrName, kit
 from jastrow_observers.models import sources
 from jastrow_observers.models.fingerprint import fingerprint
+from jastrow_observers.networks import sentences
 from jastrow_observers.networks.observer import NetworkObserver
 
 if TYPE_CHECKING:
@@ -120,15 +120,7 @@ class ModelObserver(NetworkObserver):
         )
 
     def introduce(self, result: xr.Dataset) -> str:
-        """For the methods: the weights, and how they were shown the images."""
-        shown: dict[str, dict[str, None]] = {}
-        for facts in jastrow.provenance(result).get("networks", {}).values():
-            shown.setdefault(facts["framing"], {})[facts["weights"]] = None
-        return " ".join(
-            f"The images went to {', '.join(tags)} {framing}, in {self.precision}." for framing, tags in shown.items()
-        )
+        return sentences.introduce(result, self.precision)
 
     def answering(self) -> str:
-        if self.choose == "best":
-            return "The response was the likelier answer."
-        return f"Responses were drawn with that probability, {self.repeats} for each image."
+        return sentences.answering(self.choose, self.repeats)

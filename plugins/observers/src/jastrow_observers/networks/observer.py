@@ -74,9 +74,12 @@ class NetworkObserver(jastrow.Observer):
 
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
         from jastrow_observers.networks.trials import Answering
+        from jastrow_observers.runtime.cropping import require_uncropped
 
         parts, networks, facts = [], dict[str, Any](), dict[str, Any]()
         for each in self.passes(stimuli):
+            if each.backbone:
+                require_uncropped(each.backbone.framing, stimuli)
             frame = each.backbone.framing if each.backbone else lambda images: images
             described = each.backbone.describe(*stimuli["image"].shape[1:3]) if each.backbone else each.described
             found = jastrow.map_batches(

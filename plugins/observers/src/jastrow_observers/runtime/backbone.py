@@ -20,6 +20,8 @@ from jastrow_observers.runtime.memory import keep_freed_memory
 from jastrow_observers.runtime.outputs import tensor_of, with_tensor
 from jastrow_observers.runtime.resetting import random_copy
 
+NO_CHANNELS_LAST = ("mps",)
+"""The devices where batch norm's backward pass can crash in that layout (pytorch issue 188371)."""
 Grid = tuple[int, int] | None
 Tap = Callable[[Tensor], Tensor | None]
 """Gets a layer's output, and may return a replacement."""
@@ -73,7 +75,7 @@ class Backbone:
         self.module, self.framing, self.tag = module, framing or Framing(), tag
         self.device, self.dtype = kit.torch_device(torch, device), kit.torch_dtype(torch, precision)
         # On Apple's GPUs, batch norm's backward pass can crash in channels-last (pytorch issue 188371).
-        memory_format = torch.contiguous_format if self.device.type == "mps" else torch.channels_last
+        memory_format = torch.contiguous_format if self.device.type in NO_CHANNELS_LAST else torch.channels_last
         self.anatomy = Anatomy(module.cpu(), self.framing.shape if self.framing.size else TRIAL_SIZE, memory_format)
         self._declared = list(layers)
         if self.device.type == "cpu":
