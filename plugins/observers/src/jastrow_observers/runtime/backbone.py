@@ -74,7 +74,6 @@ class Backbone:
         self._untrained, self._precision = untrained or partial(random_copy, module), precision
         self.module, self.framing, self.tag = module, framing or Framing(), tag
         self.device, self.dtype = kit.torch_device(torch, device), kit.torch_dtype(torch, precision)
-        # On Apple's GPUs, batch norm's backward pass can crash in channels-last (pytorch issue 188371).
         memory_format = torch.contiguous_format if self.device.type in NO_CHANNELS_LAST else torch.channels_last
         self.anatomy = Anatomy(module.cpu(), self.framing.shape if self.framing.size else TRIAL_SIZE, memory_format)
         self._declared = list(layers)
