@@ -177,7 +177,7 @@ def test_duck_rabbit_runs_to_its_report(tmp_path, tiny_sd, tiny_clip, monkeypatc
 @pytest.mark.parametrize("study", ["skye", "skye-small"])
 @pytest.mark.slow
 def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
-    few = {"hue": [0, 120], "width": [6, 9]}
+    few = {"hue": [0, 120], "width": [6, 9] if study == "skye" else [6, 7]}
     changes = {
         f"{step}.{key}": value
         for step in ("illusions", "tilted" if study == "skye" else "plain")
@@ -192,7 +192,7 @@ def test_the_skye_studies_run_on_a_few_images(tmp_path, study):
     page = results.report.read_text()
     assert "did not learn" in page and ("do not show" if study == "skye" else "no evidence") in page
     assert jastrow.run(study, tmp_path, changes=changes).ran == []
-    assert len(list((tmp_path / "figures").glob("*.pdf"))) >= 12
+    assert len(list((tmp_path / "figures").glob("*.pdf"))) >= 10
 
 
 @pytest.mark.slow

@@ -185,7 +185,8 @@ def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harm, e
         for published in [whole / "report.html", *whole.glob("figures/*.svg"), *whole.glob("tables/*")]:
             assert (copy / published.relative_to(whole)).read_bytes() == published.read_bytes(), file
         assert not epochs and not work(), file
-    assert len(files) > 25 and 1 <= named <= 2
+    # Only what cannot be made again stops a run: the training, its shuffle, and the key to the pseudonyms.
+    assert len(files) > 25 and 1 <= named <= 3
 
 
 @pytest.mark.torch
