@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PARTS := core plugins/stimuli plugins/observers plugins/fitters plugins/probes
 PROJECTS := $(addsuffix /pyproject.toml,$(PARTS))
-LIGHT_TESTS := $(patsubst %,tests/test_%.py,agreement cli code curves datasets groups human power responses results runner \
-	safeguards staleness stimuli)
+LIGHT_TESTS := $(patsubst %,tests/test_%.py,agreement cli code curves datasets groups human layouts means power report \
+	responses results rules runner safeguards staleness stimuli)
 # Two processes share the cores, and huge pages make large models quicker to allocate.
 SHARING := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE GLIBC_TUNABLES=glibc.malloc.hugetlb=1
 
