@@ -15,6 +15,7 @@ from jastrow.engine.kinds import FOLDERS, KINDS
 from jastrow.engine.manifest import FILE, Entry, Manifest
 from jastrow.engine.plans import State
 from jastrow.engine.study import resolve
+from jastrow.engine.tasks import opened
 from jastrow.interfaces.blocks import FigureBlock
 from jastrow.interfaces.options import Ref
 from jastrow.plugins import registry
@@ -87,7 +88,7 @@ class Results(Mapping[str, xr.Dataset]):
         sharing = Sharing(cast, cast.pseudonyms(self._folder), self._manifest.labels, self._manifest.colours)
         with sharing.styled():
             try:
-                blocks = list(blocks_of(component, load(self.paths[step]), training, sharing))
+                blocks = list(blocks_of(opened(component), sharing.dataset(load(self.paths[step])), training, sharing))
             except KeyError as error:
                 raise JastrowError(
                     f"The figures of {step} need {error}, which a result of an earlier release may lack. "

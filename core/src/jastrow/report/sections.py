@@ -24,11 +24,11 @@ from jastrow.report.sharing import Sharing
 ROWS_SHOWN = 200
 
 
-def blocks_of(component: Any, result: xr.Dataset, training: Path | None, sharing: Sharing) -> Iterator[Block]:
-    """As they may be shared. Draw them under `sharing.styled()`."""
-    component = sharing.component(opened(component))
+def blocks_of(component: Any, disguised: xr.Dataset, training: Path | None, sharing: Sharing) -> Iterator[Block]:
+    """Of an opened component, and its result after `sharing.dataset`. Draw them under `sharing.styled()`."""
+    component = sharing.component(component)
     trained = component.report_training(sharing.dataset(load(training))) if training else ()
-    for block in [*trained, *component.report(sharing.dataset(result))]:
+    for block in [*trained, *component.report(disguised)]:
         if isinstance(block, TextBlock):
             yield replace(block, text=sharing.text(block.text))
         elif isinstance(block, FigureBlock):
@@ -50,9 +50,10 @@ def section(step: str, outcome: Outcome, cache: Path, sharing: Sharing) -> tuple
     if not content or content["files"] != _hashes(index):
         shutil.rmtree(folder, ignore_errors=True)
         result, training = load(path), next((ref.path for name, ref in outcome.refs.items() if name != step), None)
+        component, disguised = opened(component), sharing.dataset(result)
         with sharing.styled():
-            blocks = list(_store(list(blocks_of(component, result, training, sharing)), folder))
-        content = {"blocks": blocks, **_words(opened(component), result, sharing), "files": _hashes(index)}
+            blocks = list(_store(list(blocks_of(component, disguised, training, sharing)), folder))
+        content = {"blocks": blocks, **_words(component, result, disguised, sharing), "files": _hashes(index)}
         write_sealed(index, content)
     return folder, content | {"provenance": made}
 
@@ -64,12 +65,12 @@ def _filter(component: Any) -> Iterator[str]:
         yield f"The next analysis took only the trials with {re.sub(r'(?<= )!=?', 'not ', rules)}."
 
 
-def _words(component: Any, result: xr.Dataset, sharing: Sharing) -> dict[str, Any]:
+def _words(component: Any, result: xr.Dataset, disguised: xr.Dataset, sharing: Sharing) -> dict[str, Any]:
     """Its methods, and each of its notices as the report words it."""
-    shared, shown = sharing.component(component), sharing.dataset(result)
+    shared = sharing.component(component)
     return {
-        "methods": sharing.text(" ".join([*_filter(shared), shared.methods(shown)])),
-        "reworded": dict(zip(component.notices(result), shared.notices(shown), strict=True)),
+        "methods": sharing.text(" ".join([*_filter(shared), shared.methods(disguised)])),
+        "reworded": dict(zip(component.notices(result), shared.notices(disguised), strict=True)),
         "of_people": "trial" in result.dims and bool(result["human"].any()),
     }
 

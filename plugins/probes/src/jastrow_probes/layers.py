@@ -49,9 +49,9 @@ class LayerProbe(NetworkProbe):
         if not 3 <= (count := stimuli.sizes["stimulus"]) <= self.most_stimuli:
             raise JastrowError(f"{self.name} takes 3 to {self.most_stimuli:,} stimuli, and there are {count:,}.")
 
-    def design_of(self, stimuli: xr.Dataset, item: str | None) -> kit.Design:
+    def design_of(self, stimuli: xr.Dataset) -> kit.Design:
         factors = kit.image_factors(jastrow.factors(stimuli).reset_index())
-        return kit.Design.of(factors, self.design, item).take(stimuli["stimulus"].values)
+        return kit.Design.of(factors, self.design, self.item).take(stimuli["stimulus"].values)
 
     def features(
         self, network: jastrow.Network, stimuli: xr.Dataset, label: str, layers: Sequence[str] = ()

@@ -36,7 +36,7 @@ class Predict(LayerProbe):
         self.require_count(stimuli)
         answers = answers_to(stimuli, self.people, self.where)
         stimuli = stimuli.sel(stimulus=list(answers.columns))
-        regression = Regression.of(answers, stimuli, self.design_of(stimuli, self.item), self.hold_out)
+        regression = Regression.of(answers, stimuli, self.design_of(stimuli), self.hold_out)
         found = self.features(network, stimuli, name)
         predicted = [regression.predict(values) for values in found.values()]
         draws = [

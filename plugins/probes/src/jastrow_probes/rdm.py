@@ -51,7 +51,7 @@ class Rdm(LayerProbe):
         self.require_count(stimuli)
         if self.matches is not None and self.labels is None:
             raise JastrowError("The cross-RDM needs each stimulus's level. Give `labels` beside `matches`.")
-        ids, design = stimuli["stimulus"].values, self.design_of(stimuli, self.item)
+        ids, design = stimuli["stimulus"].values, self.design_of(stimuli)
         answers, factors = self._answers(stimuli), self._factors(stimuli)
 
         def ranked(values: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ import xarray as xr
 
 import jastrow
 from jastrow import JastrowError
+from jastrow_fitters import wordings
 from jastrow_fitters.images import image_ids
 from jastrow_fitters.means import intervals
-from jastrow_fitters.wordings import wording_of
 
 COLUMNS = ("human", "mean", "low", "high", "se", "members", "items", "trials", "over", "row", "member")
 MOST_ROWS = 5000
@@ -19,8 +19,7 @@ def means(trials: pd.DataFrame, conditions: list[str], item: str | None, confide
     """`_value` holds the numbers. A group's members are its people, its networks, or a model's wordings."""
     if clashes := set(conditions) & set(COLUMNS):
         raise JastrowError(f"The table of means has a column {min(clashes)!r} of its own. Rename that factor.")
-    wording = wording_of(trials, conditions)
-    members = trials["observer"].where(wording == "", trials["observer"] + ": " + wording)
+    members = wordings.members(trials, wordings.wording_of(trials, conditions))
     items = "" if item is None else image_ids(trials) if item == "stimulus" else trials[item]
     keys = ["group", *conditions]
     frame = trials[[*keys, "human", "_value"]].assign(_member=members, _item=items)

@@ -18,7 +18,15 @@ from torch import nn
 from jastrow import JastrowError, kit
 from jastrow_observers.models import preprocessing
 from jastrow_observers.models.cornet import cornet_s
-from jastrow_observers.models.sources import RESCALING, TIMM_HUB, Source, locate, timm_config, torchvision_weights
+from jastrow_observers.models.sources import (
+    RESCALING,
+    TIMM_HUB,
+    Source,
+    locate,
+    require_whole,
+    timm_config,
+    torchvision_weights,
+)
 from jastrow_observers.models.towers import has_towers, image_tower
 from jastrow_observers.runtime.framing import Framing
 from jastrow_observers.runtime.resetting import randomise, seeded
@@ -149,10 +157,7 @@ def _transformers(source: Source, pretrained: bool) -> Model:
             module, loaded = auto.from_pretrained(folder, output_loading_info=True, dtype=torch.float32)
         else:
             module, loaded = auto.from_config(config, dtype=torch.float32), {"missing_keys": []}
-    if absent := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
-        raise JastrowError(
-            f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
-        )
+    require_whole(source, (key for key in loaded["missing_keys"] if "pooler" not in key))
     local = Path(source.spec).is_absolute()
     tag = source.name if local else f"{source.name} at {folder.name[:12]}"
     if has_towers(module):

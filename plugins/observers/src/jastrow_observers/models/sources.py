@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,19 @@ def source_of(model: Any, own: dict[str, Any]) -> Source:
     if owner == "torchvision" or model.lower() == "alexnet":
         return Source("torchvision", name.lower(), model)
     return Source("timm", name, name) if owner in ("", "timm") else Source("transformers", model, model)
+
+
+def require_transformers(source: Source, name: str) -> None:
+    if source.library != "transformers":
+        raise JastrowError(f"{name} is no model of transformers. Give a hub id such as OWNER/NAME, or a folder.")
+
+
+def require_whole(source: Source, missing: Iterable[str]) -> None:
+    """transformers only warns of the tensors that a checkpoint lacks."""
+    if absent := sorted(missing):
+        raise JastrowError(
+            f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
+        )
 
 
 def _from_hub(repo: str, names: list[str], fetch: bool) -> Path | None:

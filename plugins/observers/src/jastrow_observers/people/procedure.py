@@ -6,10 +6,11 @@ import pandas as pd
 
 from jastrow_observers.experiment.design import Design
 from jastrow_observers.experiment.sessions import Session
+from jastrow_observers.people.wording import counted
 
 
-def sentences(found: list[Session], counted: pd.DataFrame) -> list[str]:
-    """Each different procedure in turn, and then how the `counted` trials' measures departed from it."""
+def sentences(found: list[Session], trials: pd.DataFrame) -> list[str]:
+    """Each different procedure in turn, and then how the `trials`' measures departed from it."""
     described = [tuple(_procedure(session.design)) for session in found if session.design]
     first, *others = list(dict.fromkeys(described)) or [()]
     texts = ["People took part in a web browser.", *first]
@@ -17,11 +18,7 @@ def sentences(found: list[Session], counted: pd.DataFrame) -> list[str]:
         texts += [f"Version {number} of the experiment ran as follows.", *other]
     if described and len(described) < len(found):
         texts.append("The procedure of some sessions was not stored.")
-    return [*texts, *_departures(found, counted)]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+    return [*texts, *_departures(found, trials)]
 
 
 def _quoted(words: Sequence[str], link: str) -> str:
@@ -34,7 +31,7 @@ def _procedure(design: Design) -> Iterator[str]:
     if design.task == "adjustment":
         coarse, fine = design.steps
         yield (
-            f"With the image in view, they turned {_counted(design.bars, 'bar')} from the horizontal to the tilts "
+            f"With the image in view, they turned {counted(design.bars, 'bar')} from the horizontal to the tilts "
             f"that they saw, in steps of {coarse:g} and {fine:g} degrees."
         )
     else:
@@ -51,19 +48,19 @@ def _procedure(design: Design) -> Iterator[str]:
         yield "The images' size in degrees was not controlled."
     if design.catch_trials:
         yield (
-            f"In {_counted(design.catch_trials, 'catch trial')} they were told which answer to give, "
+            f"In {counted(design.catch_trials, 'catch trial')} they were told which answer to give, "
             f"and could fail {design.catch_errors or 'none'}."
         )
 
 
 def _order(design: Design) -> str:
     times = {1: "once", 2: "twice"}.get(design.repeats, f"{design.repeats} times")
-    text = f"They saw {_counted(design.image_count, 'image')} {times}, in random order"
+    text = f"They saw {counted(design.image_count, 'image')} {times}, in random order"
     if design.blocks > 1:
         rests = f"rests of at least {design.rest} s" if design.rest else "rests"
         text += f", in {design.blocks} blocks with {rests} between them"
     if design.practice:
-        text += f", after {_counted(design.practice, 'practice trial')}"
+        text += f", after {counted(design.practice, 'practice trial')}"
     return f"{text}."
 
 
@@ -91,18 +88,17 @@ def _question(design: Design) -> str:
     return f"{subject} chose between {_quoted(design.words, 'and')}{sides}."
 
 
-def _departures(found: list[Session], counted: pd.DataFrame) -> Iterator[str]:
+def _departures(found: list[Session], trials: pd.DataFrame) -> Iterator[str]:
     def people(rows: pd.Series) -> str:
-        count = counted["observer"][rows].nunique()
-        return "1 person" if count == 1 else f"{count:,} people"
+        return counted(trials["observer"][rows].nunique(), "person", "people")
 
-    if "viewing_distance" in counted:
+    if "viewing_distance" in trials:
         asked = {session.design.distance for session in found if session.design}
-        distances = counted["viewing_distance"]
+        distances = trials["viewing_distance"]
         if (nearer := distances.notna() & ~distances.isin(asked)).any():
             yield (
                 f"To keep that size on a small screen, we asked {people(nearer)} to sit nearer, "
                 f"at {distances[nearer].min():g} cm or more."
             )
-    if "bars_beside" in counted and (beside := counted["bars_beside"] == 1).any():
+    if "bars_beside" in trials and (beside := trials["bars_beside"] == 1).any():
         yield f"The bars were below the image, but on a low screen beside it, in trials of {people(beside)}."

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from jastrow import JastrowError, kit
-from jastrow_observers.models.sources import Source
+from jastrow_observers.models.sources import Source, require_whole
 from jastrow_observers.worded import hub
 from jastrow_observers.worded.questions import spellings
 
@@ -39,10 +39,7 @@ class Chat:
             self.processor.image_processor.do_image_splitting = tiles
         options = {"dtype": kit.torch_dtype(torch, precision), "output_loading_info": True}
         model, loaded = hub.load(transformers.AutoModelForImageTextToText, source, **options)
-        if absent := sorted(loaded["missing_keys"]):
-            raise JastrowError(
-                f"The checkpoint of {source.name} lacks {absent[0]}, which would be random. Use a whole one."
-            )
+        require_whole(source, loaded["missing_keys"])
         self.model = model.to(kit.torch_device(torch, device)).eval()
         self.cache = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         """What this model, in this version of transformers, calls what it has read so far."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 import jastrow
-from jastrow import JastrowError, Many, PathOrName, kit
+from jastrow import Many, PathOrName, kit
 from jastrow_observers.models import sources
 from jastrow_observers.models.fingerprint import fingerprint
 from jastrow_observers.networks.observer import Columns, Pass
@@ -60,10 +60,8 @@ class Vlm(Worded):
 
     def _sources(self) -> list[sources.Source]:
         found = [sources.source_of(model, {}) for model in self.model]
-        if others := [source.name for source in found if source.library != "transformers"]:
-            raise JastrowError(
-                f"{others[0]} is no model of transformers. Give a hub id such as OWNER/NAME, or a folder."
-            )
+        for source in found:
+            sources.require_transformers(source, source.name)
         return found
 
     def preflight(self) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from pydantic import AfterValidator, Field
 
 from jastrow import JastrowError, Many
+from jastrow_observers.models.sources import require_transformers
 from jastrow_observers.networks.by_name import ModelObserver
 from jastrow_observers.networks.observer import Columns, Pass
 from jastrow_observers.worded.asking import Worded
@@ -44,10 +45,7 @@ class ZeroShot(Worded, ModelObserver):
     def preflight(self) -> None:
         super().preflight()
         for name, model in self.models():
-            if self.source(model).library != "transformers":
-                raise JastrowError(
-                    f"{name} is no model of transformers. Give a hub id such as OWNER/NAME, or a folder."
-                )
+            require_transformers(self.source(model), name)
 
     def _loaded(self) -> Iterator[tuple[str, Backbone, Texts]]:
         from jastrow_observers.worded.texts import Texts
