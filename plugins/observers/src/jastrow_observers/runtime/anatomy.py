@@ -16,6 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from jastrow import JastrowError
 from jastrow_observers.runtime.layouts import Layout, layout_of
 from jastrow_observers.runtime.outputs import tensor_of, with_tensor
+from jastrow_observers.runtime.tiling import tile
 from jastrow_observers.runtime.tracing import IMAGES, Tracer
 
 Size = tuple[int, int]
@@ -182,4 +183,7 @@ class Anatomy:
                 output = tensor_of(tuned(self.sample.contiguous(memory_format=self.memory_format)))
         except (RuntimeError, AssertionError, AttributeError, TypeError):
             return None
-        return (tuned, altered) if (output - self.expected).abs().max() <= 1e-3 * self.expected.abs().max() else None
+        if not (output - self.expected).abs().max() <= 1e-3 * self.expected.abs().max():
+            return None
+        tile(tuned, self.shapes)
+        return tuned, altered

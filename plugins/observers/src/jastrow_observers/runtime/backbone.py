@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from jastrow import JastrowError, kit
-from jastrow_observers.runtime import landmarks
+from jastrow_observers.runtime import landmarks, tiling
 from jastrow_observers.runtime.anatomy import Anatomy
 from jastrow_observers.runtime.framing import Framing
 from jastrow_observers.runtime.layouts import Layout
@@ -108,7 +108,8 @@ class Backbone:
     def recall(self) -> Recall | None:
         if not (self._is_stored and self.parameters() and (store := kit.store())):
             return None
-        return Recall(store, self.anatomy, [self._colours, self.framing.bgr, self._precision, self.device.type])
+        settings = [self._colours, self.framing.bgr, self._precision, self.device.type, tiling.is_possible()]
+        return Recall(store, self.anatomy, settings)
 
     def describe(self, height: int, width: int) -> dict[str, str]:
         """What it is and how it is shown images of this size, for the provenance."""
