@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ from jastrow.data.pixels import hash_image, known_hashes
 T = TypeVar("T")
 DAMAGED_NPZ = (zipfile.BadZipFile, OSError, ValueError, EOFError, KeyError, RuntimeError)
 """What numpy raises for an .npz file that is missing, cut short or altered."""
+READ_BYTES = 2**24
+"""What is read at a time. Opening the file costs as much as reading 6 MB of it."""
 
 
 def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | slice) -> np.ndarray:
@@ -28,8 +31,23 @@ def read_images(stimuli: xr.Dataset, positions: Sequence[int] | np.ndarray | sli
         return np.asarray(stimuli["image"].variable[positions].values)
 
 
+def _at_once(stimuli: xr.Dataset) -> int:
+    return max(1, READ_BYTES // int(np.prod(stimuli["image"].shape[1:])))
+
+
+def _batch_reader(stimuli: xr.Dataset, size: int) -> Callable[[int], np.ndarray]:
+    """Gives the batch that starts at a position. It reads several at once."""
+    length = size * max(1, _at_once(stimuli) // size)
+
+    @lru_cache(maxsize=1)
+    def run(first: int) -> np.ndarray:
+        return read_images(stimuli, slice(first, first + length))
+
+    return lambda start: run(start - start % length)[start % length :][:size]
+
+
 def stream(stimuli: xr.Dataset) -> Iterator[np.ndarray]:
-    size = max(1, 2**23 // int(np.prod(stimuli["image"].shape[1:])))
+    size = _at_once(stimuli)
     for start in range(0, stimuli.sizes["stimulus"], size):
         yield read_images(stimuli, slice(start, start + size))
 
@@ -66,9 +84,10 @@ def map_batches(
     if resumable and (folder := task_folder.get()):
         checkpoints = {start: folder / _checkpoint_name(label, ids[start : start + size]) for start in starts}
     saved = {start for start, path in checkpoints.items() if _is_whole(path)}
+    readers = [_batch_reader(each, size) for each in (stimuli, *beside)]
 
     def fetch(start: int) -> list[Any]:
-        return [prepare(read_images(each, slice(start, start + size))) for each in (stimuli, *beside)]
+        return [prepare(read(start)) for read in readers]
 
     inputs = read_ahead(fetch, [start for start in starts if start not in saved])
     estimate = Estimate(label, len(starts) - len(saved), device)

@@ -33,6 +33,15 @@ def known_hashes(image: xr.Variable) -> list[str | None]:
     return [pixels.seen.get(position) for position in pixels.whole(lazy.key.tuple)] or [None] * len(image)
 
 
+def _selected(image: Any, key: tuple[Any, ...]) -> np.ndarray:
+    """netCDF takes twelve times as long over evenly spaced images as over each of them alone."""
+    rows, *sides = key
+    positions = range(len(image))[rows] if isinstance(rows, slice) else rows
+    if np.ndim(positions) == 1 and (np.diff(positions) > 1).any():
+        return np.stack([np.asarray(image[position, *sides]) for position in positions])
+    return np.asarray(image[key])
+
+
 class _Pixels(BackendArray):
     """The file is never left open, and never read once it holds other images."""
 
@@ -67,7 +76,7 @@ class _Pixels(BackendArray):
                         raise JastrowError(f"{self.path} has been written again since it was loaded. Load it again.")
                     self.version, self.seen = version, {}
                 file["image"].set_auto_maskandscale(False)
-                images = np.asarray(file["image"][key])
+                images = _selected(file["image"], key)
         except (OSError, RuntimeError) as error:
             raise JastrowError(f"{self.path} is damaged or gone ({error}). Restore it, or make it again.") from None
         for i, position in enumerate(self.whole(key)):

@@ -162,11 +162,12 @@ class Readout(NetworkLearner):
                 x, weights, readings = features[reader.group], [], np.full(len(lesson.targets), np.nan)
                 for rows in sets[reader.seed]:
                     lesson.require(rows)
-                    if not np.ptp(x[rows], axis=0).any():
+                    taught = x[rows]
+                    if all(np.array_equal(row, taught[0]) for row in taught):
                         raise JastrowError(
                             f"{reader.name} is the same for every training image. Choose another layer or pooling."
                         )
-                    weights.append(Ridge(x[rows]).solve(lesson.targets[rows, None])[:, 0])
+                    weights.append(Ridge(taught).solve(lesson.targets[rows, None])[:, 0])
                     readings[~rows] = read(x[~rows], weights[-1])
                 held, key = np.flatnonzero(~np.isnan(readings)), variable_of(reader.name)
                 table = lesson.summary(reader.name, readings[held], held, features=x.shape[1])

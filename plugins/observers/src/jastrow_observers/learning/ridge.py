@@ -10,11 +10,11 @@ class Ridge:
     """Features (image, feature), decomposed once."""
 
     def __init__(self, features: np.ndarray) -> None:
-        z = features.astype(float)
-        self.mean, spread = z.mean(0), z.std(0)
+        self.mean = features.mean(0, float)
+        z = features - self.mean
+        spread = np.sqrt(np.einsum("if,if->f", z, z) / len(z))
         # The floor keeps a feature that hardly varies in training from being blown up.
         self.scale = spread + 0.1 * spread.mean() + 1e-30
-        z -= self.mean
         z /= self.scale
         wide = z.shape[1] >= len(z)
         power, vectors = np.linalg.eigh(z @ z.T if wide else z.T @ z)

@@ -116,11 +116,11 @@ class Anatomy:
                 tracer = Tracer(images)
 
                 def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
-                    found[name].append(layout_of(tracer.places(output)))
+                    found[name].append(tracer.places(output))
 
                 with self._watched(watch), tracer:
                     self._try(images)
-            self._layouts[size] = dict(found)
+            self._layouts[size] = {name: list(map(layout_of, steps)) for name, steps in found.items()}
         return self._layouts[size]
 
     def maps(self) -> list[str]:

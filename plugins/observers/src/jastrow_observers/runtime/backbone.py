@@ -84,8 +84,6 @@ class Backbone:
         memory_format = torch.contiguous_format if self.device.type in NO_CHANNELS_LAST else torch.channels_last
         self.anatomy = Anatomy(module.cpu(), self.framing.shape if self.framing.size else TRIAL_SIZE, memory_format)
         self._declared, self._colours = list(layers), (self.framing.mean, self.framing.std)
-        if self.device.type == "cpu":
-            keep_freed_memory()
 
     @cached_property
     def stages(self) -> list[str]:
@@ -173,6 +171,8 @@ class Backbone:
 
             return call
 
+        if self.device.type == "cpu":
+            keep_freed_memory(is_training=bool(train_in))
         x, dtype = self._input(framed, module), train_in or self.dtype
         try:
             with ExitStack() as hooks, suppress(_DeepEnough):

@@ -13,6 +13,7 @@ from safetensors.numpy import load, save
 from jastrow import kit
 from jastrow_observers.runtime.anatomy import Anatomy
 from jastrow_observers.runtime.module_hash import hash_module
+from jastrow_observers.runtime.threads import spread
 
 Read = tuple[str, tuple[int, int] | None]
 """A layer, and the grid that it is averaged down to."""
@@ -60,7 +61,7 @@ class Recall:
 
     def read(self, framed: np.ndarray, wanted: Sequence[Read], compute: Callable[[np.ndarray], Found]) -> Found:
         """`compute` gets the images for which something is missing. It may give more than is wanted."""
-        keys = list(map(self._key, framed))
+        keys = spread(self._key, framed)
         entries = {key: load(kept) if (kept := self.store.get(key)) else {} for key in keys}
         missing = [key for key, entry in entries.items() if not all(repr(read) in entry for read in wanted)]
         if missing:

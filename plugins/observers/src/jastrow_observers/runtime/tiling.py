@@ -4,9 +4,7 @@ The choice depends on the network and the image's size alone. An image's values 
 size of the job, or on what the store holds already.
 """
 
-import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from importlib.util import find_spec
 from itertools import product
@@ -15,6 +13,8 @@ from math import ceil, prod
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from jastrow_observers.runtime.threads import spread
 
 CHANNELS = range(32, 513, 16)
 """With fewer, the transforms cost what they save. With more, a layer's transformed kernels take over 50 MB."""
@@ -29,12 +29,6 @@ MOST_TILES = 60
 @cache
 def is_possible() -> bool:
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and find_spec("numba") is not None
-
-
-@cache
-def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
-    """A forked process has none of its parent's threads."""
-    return ThreadPoolExecutor(threads)
 
 
 def _shares(count: int, parts: int) -> list[slice]:
@@ -79,8 +73,7 @@ class Tiled:
 
         # Where the tiles do not go round the threads, the outputs are shared out too.
         pieces = ceil(len(corners) / MOST_TILES)
-        shares = product(_shares(len(corners), pieces), _shares(len(kernels), ceil(threads / pieces)))
-        list(_pool(threads, os.getpid()).map(fill, shares))
+        spread(fill, product(_shares(len(corners), pieces), _shares(len(kernels), ceil(threads / pieces))))
         return result
 
 

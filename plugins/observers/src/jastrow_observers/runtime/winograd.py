@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 POINTS = (1, 0, 1 / 2, -3 / 4, -4 / 3, 2)
 """With infinity, the points along each axis, chosen for the least rounding error. The bias needs 1 to be first."""
@@ -35,12 +35,12 @@ BACK = np.ascontiguousarray(_powers(SIDE).T, np.float32)
 def transformed(weight: np.ndarray) -> np.ndarray:
     """From torch's (output, input, y, x) to (panel, point, input, lane). A panel is LANES outputs."""
     outputs, inputs = weight.shape[:2]
-    taps = weight.reshape(outputs // LANES, LANES, inputs, -1).transpose(0, 3, 2, 1).reshape(-1, 9, inputs * LANES)
+    panels = weight.reshape(outputs // LANES, LANES, inputs, -1)
     at_points = np.kron(_powers(3), _powers(3))
-    kernels = np.empty((len(taps), SPAN * SPAN, inputs * LANES), np.float32)
-    for panel, own in zip(kernels, taps, strict=True):
-        panel[:] = at_points @ own
-    return kernels.reshape(len(taps), -1, inputs, LANES)
+    kernels = np.empty((len(panels), SPAN * SPAN, inputs, LANES), np.float32)
+    for kernel, panel in zip(kernels, panels, strict=True):
+        kernel[:] = np.tensordot(at_points, panel.T, 1)
+    return kernels
 
 
 @intrinsic(prefer_literal=True)
@@ -93,7 +93,7 @@ def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any) -> Any:
     return numba.void(out, left, right, rows), generate
 
 
-@numba.njit
+@register_jitable
 def _into(maps: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """(tile, point, channel)."""
     images, height, width, channels = maps.shape
@@ -115,7 +115,7 @@ def _into(maps: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return tiles.reshape(len(corners), SPAN * SPAN, channels)
 
 
-@numba.njit
+@register_jitable
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     """Into the target's top left. An assignment to a slice takes numba seconds to compile."""
     for y in range(source.shape[0]):
@@ -123,7 +123,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
             target[y, x] = source[y, x]
 
 
-@numba.njit
+@register_jitable
 def _products(tiles: np.ndarray, kernels: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """(tile, point, output)."""
     products = np.empty((len(tiles), SPAN * SPAN, len(bias)), np.float32)
@@ -138,7 +138,7 @@ def _products(tiles: np.ndarray, kernels: np.ndarray, bias: np.ndarray) -> np.nd
     return products
 
 
-@numba.njit
+@register_jitable
 def _back(products: np.ndarray, corners: np.ndarray, result: np.ndarray) -> None:
     count, _, outputs = products.shape
     lines = products.reshape(count, SPAN, SPAN * outputs)
