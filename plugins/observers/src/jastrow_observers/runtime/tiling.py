@@ -31,9 +31,9 @@ def is_possible() -> bool:
     return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and find_spec("numba") is not None
 
 
-def _shares(count: int, parts: int) -> list[slice]:
+def _shares(count: int, parts: int) -> list[tuple[int, int]]:
     size = ceil(count / parts)
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return [(start, start + size) for start in range(0, count, size)]
 
 
 class Tiled:
@@ -58,7 +58,7 @@ class Tiled:
 
     def _convolved(self, x: Tensor) -> Tensor:
         """From (image, y, x, channel) to the same."""
-        from jastrow_observers.runtime.winograd import LANES, SIDE, convolve
+        from jastrow_observers.runtime.winograd import SIDE, Range, convolve
 
         (kernels, bias), threads = self._transformed, torch.get_num_threads()
         images, height, width, _ = x.shape
@@ -66,14 +66,13 @@ class Tiled:
         maps, filled = x.numpy(), result.numpy()
         corners = np.ascontiguousarray(np.mgrid[:images, :height:SIDE, :width:SIDE].reshape(3, -1).T)
 
-        def fill(share: tuple[slice, slice]) -> None:
-            tiles, panels = share
-            first, last = panels.start * LANES, panels.stop * LANES
-            convolve(maps, corners[tiles], kernels[panels], bias[first:last], filled, first)
+        def fill(share: tuple[Range, Range]) -> None:
+            (first, end), panels = share
+            convolve(maps, corners[first:end], kernels, bias, filled, panels)
 
         # Where the tiles do not go round the threads, the outputs are shared out too.
         pieces = ceil(len(corners) / MOST_TILES)
-        spread(fill, product(_shares(len(corners), pieces), _shares(len(kernels), ceil(threads / pieces))))
+        spread(fill, product(_shares(len(corners), pieces), _shares(kernels.shape[1], ceil(threads / pieces))))
         return result
 
 

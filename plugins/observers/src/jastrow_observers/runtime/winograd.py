@@ -15,12 +15,15 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
+Range = tuple[int, int]
 POINTS = (1, 0, 1 / 2, -3 / 4, -4 / 3, 2)
 """With infinity, the points along each axis, chosen for the least rounding error. The bias needs 1 to be first."""
 SIDE, SPAN = 5, 7
 """The side of a tile, and of the patch that it is computed from."""
 LANES = 16
 """The columns of a product that are computed at once. Numbers of channels must be multiples of it."""
+FOR_READING_SOON = (0, 2, 1)
+"""The options of LLVM's prefetch: to read, into the second cache, as data."""
 
 
 def _powers(count: int) -> np.ndarray:
@@ -33,19 +36,21 @@ BACK = np.ascontiguousarray(_powers(SIDE).T, np.float32)
 
 
 def transformed(weight: np.ndarray) -> np.ndarray:
-    """From torch's (output, input, y, x) to (panel, point, input, lane). A panel is LANES outputs."""
+    """From torch's (output, input, y, x) to (point, panel, input, lane). A panel is LANES outputs."""
     outputs, inputs = weight.shape[:2]
     panels = weight.reshape(outputs // LANES, LANES, inputs, -1)
     at_points = np.kron(_powers(3), _powers(3))
-    kernels = np.empty((len(panels), SPAN * SPAN, inputs, LANES), np.float32)
-    for kernel, panel in zip(kernels, panels, strict=True):
-        kernel[:] = np.tensordot(at_points, panel.T, 1)
+    kernels = np.empty((SPAN * SPAN, len(panels), inputs, LANES), np.float32)
+    for number, panel in enumerate(panels):
+        kernels[:, number] = np.tensordot(at_points, panel.T, 1)
     return kernels
 
 
 @intrinsic(prefer_literal=True)
-def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any) -> Any:
+def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any, look_ahead: Any) -> Any:
     """out = left @ right, for float32 matrices whose rows are contiguous. It computes so many `rows` at once.
+
+    With `look_ahead`, it meanwhile fetches as much again of what follows `right` in memory.
 
     Each sum runs in order, so an image's values are the same to the bit in any batch and on any number of threads.
     BLAS sums a row in an order that depends on its place, and takes four times as long over the small transforms.
@@ -59,7 +64,7 @@ def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any) -> Any:
         fused = ir.FunctionType(vector, [vector] * 3)
         multiply_add = cgutils.get_or_insert_function(code.module, fused, f"llvm.fma.v{LANES}f32")
         sums = [cgutils.alloca_once(code, vector) for _ in range(rows.literal_value)]
-        height, width = cgutils.unpack_tuple(code, out.shape)
+        (height, width), depth = cgutils.unpack_tuple(code, out.shape), code.extract_value(left.shape, 1)
 
         def address(matrix: Any, y: Any, x: Any) -> Any:
             row = cgutils.pointer_add(code, matrix.data, code.mul(y, code.extract_value(matrix.strides, 0)))
@@ -72,10 +77,21 @@ def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any) -> Any:
             first = code.insert_element(vector(None), number, index(0))
             return code.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
+        def fetch_ahead(top: Any, step: Any) -> None:
+            """The blocks of rows go through it in turn, each at an even pace."""
+            pace = code.add(code.sdiv(index(LANES * len(sums)), height), index(1))
+            start = code.sdiv(code.mul(code.mul(top, depth), index(LANES)), height)
+            ahead = address(right, depth, code.add(start, code.mul(step, pace)))
+            options = [ir.IntType(32)(value) for value in FOR_READING_SOON]
+            kind = ir.FunctionType(ir.VoidType(), [each.type for each in (ahead, *options)])
+            code.call(cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0"), [ahead, *options])
+
         def block(ys: list[Any], x: Any) -> None:
             for total in sums:
                 code.store(vector(None), total)
-            with cgutils.for_range(code, code.extract_value(left.shape, 1)) as step:
+            with cgutils.for_range(code, depth) as step:
+                if look_ahead.literal_value:
+                    fetch_ahead(ys[0], step.index)
                 shared = code.load(lanes(right, step.index, x), align=4)
                 for y, total in zip(ys, sums, strict=True):
                     factor = in_each_lane(code.load(address(left, y, step.index)))
@@ -90,7 +106,7 @@ def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any) -> Any:
             with cgutils.for_range_slice(code, index(0), width, index(LANES)) as (x, _):
                 block(ys, x)
 
-    return numba.void(out, left, right, rows), generate
+    return numba.void(out, left, right, rows, look_ahead), generate
 
 
 @register_jitable
@@ -109,9 +125,9 @@ def _into(maps: np.ndarray, corners: np.ndarray) -> np.ndarray:
             padded[:] = 0
             _copy(patch, padded[max(-top, 0) :, max(-left, 0) * channels :])
             patch = padded
-        _multiply(half_lines, INTO, patch, 4)
+        _multiply(half_lines, INTO, patch, 4, False)
         for y in range(SPAN):
-            _multiply(tiles[tile, y], INTO, half[y], 4)
+            _multiply(tiles[tile, y], INTO, half[y], 4, False)
     return tiles.reshape(len(corners), SPAN * SPAN, channels)
 
 
@@ -128,9 +144,9 @@ def _products(tiles: np.ndarray, kernels: np.ndarray, bias: np.ndarray) -> np.nd
     """(tile, point, output)."""
     products = np.empty((len(tiles), SPAN * SPAN, len(bias)), np.float32)
     for point in range(SPAN * SPAN):
-        for panel in range(len(kernels)):
+        for panel in range(kernels.shape[1]):
             outputs = products[:, point, panel * LANES : (panel + 1) * LANES]
-            _multiply(outputs, tiles[:, point], kernels[panel, point], 6)
+            _multiply(outputs, tiles[:, point], kernels[point, panel], 6, True)
     # What is added at the point (1, 1) reaches every place of a tile alike.
     for tile in range(len(tiles)):
         for output in range(len(bias)):
@@ -147,21 +163,23 @@ def _back(products: np.ndarray, corners: np.ndarray, result: np.ndarray) -> None
     for tile in range(count):
         image, top, left = corners[tile, 0], corners[tile, 1], corners[tile, 2]
         places = result[image, top : top + SIDE, left : left + SIDE]
-        _multiply(half_lines, BACK, lines[tile], SIDE)
+        _multiply(half_lines, BACK, lines[tile], SIDE, False)
         for y in range(len(places)):
-            _multiply(places[y], BACK, half[y], SIDE)
+            _multiply(places[y], BACK, half[y], SIDE, False)
 
 
 @numba.njit(nogil=True)
 def convolve(
-    maps: np.ndarray, corners: np.ndarray, kernels: np.ndarray, bias: np.ndarray, result: np.ndarray, first: int
+    maps: np.ndarray, corners: np.ndarray, kernels: np.ndarray, bias: np.ndarray, result: np.ndarray, panels: Range
 ) -> None:
-    """Fill the tiles of `result` that begin at the `corners`, each (image, y, x), in the outputs from `first` on.
+    """Fill the tiles of `result` that begin at the `corners`, each (image, y, x), in the outputs of some `panels`.
 
     `maps` and `result` are (image, y, x, channel), and every array is contiguous.
     """
-    products = _products(_into(maps, corners), kernels, bias)
-    _back(products, corners, result[:, :, :, first : first + len(bias)])
+    first, end = panels
+    outputs = slice(first * LANES, end * LANES)
+    products = _products(_into(maps, corners), kernels[:, first:end], bias[outputs])
+    _back(products, corners, result[:, :, :, outputs])
 
 
 # Where no folder can be written, each process compiles it for itself.
