@@ -2,9 +2,13 @@
 
 import hashlib
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -70,13 +74,15 @@ def map_batches(
     beside: Sequence[xr.Dataset] = (),
     resumable: bool = True,
     device: object = None,
+    lanes: int = 1,
 ) -> dict[str, np.ndarray]:
     """Apply `function` to all images and join the arrays it returns, each with one row for each image.
 
     The next batch is read and put through `prepare` in a thread meanwhile. In a run, if `resumable`, each batch's
     result is saved under `label`, which must be unique within the task, so a kill costs only the batch in flight.
     `function` also gets the batch at the same positions of each set in `beside`. With a `device`, work of over half a
-    minute logs one line that names it and says about how long is left.
+    minute logs one line that names it and says about how long is left. With several `lanes`, `function` works on that
+    many batches at once, each in a thread.
     """
     count, ids = stimuli.sizes["stimulus"], stimuli["stimulus"].values
     starts = range(0, count, size)
@@ -92,19 +98,36 @@ def map_batches(
     inputs = read_ahead(fetch, [start for start in starts if start not in saved])
     estimate = Estimate(label, len(starts) - len(saved), device)
     results: dict[str, np.ndarray] = {}
-    for start in progress(starts, label):
-        if start in saved:
-            batch = _load_batch(checkpoints[start])
-        else:
-            batch = dict(function(*next(inputs)))
-            if checkpoints:
-                _save_batch(batch, checkpoints[start])
-            estimate.advance()
-        for name, values in batch.items():
-            if name not in results:
-                results[name] = np.empty((count, *values.shape[1:]), values.dtype)
-            results[name][start : start + size] = values
+    with closing(_applied(function, inputs, lanes)) as outputs:
+        for start in progress(starts, label):
+            if start in saved:
+                batch = _load_batch(checkpoints[start])
+            else:
+                batch = dict(next(outputs))
+                if checkpoints:
+                    _save_batch(batch, checkpoints[start])
+                estimate.advance()
+            for name, values in batch.items():
+                if name not in results:
+                    results[name] = np.empty((count, *values.shape[1:]), values.dtype)
+                results[name][start : start + size] = values
     return results
+
+
+def _applied(function: Callable[..., T], inputs: Iterator[list[Any]], lanes: int) -> Generator[T, None, None]:
+    """In the order of the inputs. One more than there are lanes is handed out, so that none stands idle."""
+    if lanes == 1:
+        yield from starmap(function, inputs)
+        return
+    pool, running = ThreadPoolExecutor(lanes), deque[Future[T]]()
+    try:
+        for arguments in inputs:
+            running.append(pool.submit(copy_context().run, function, *arguments))
+            if len(running) > lanes:
+                yield running.popleft().result()
+        yield from (each.result() for each in running)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def read_ahead(fetch: Callable[[Any], T], keys: Sequence[Any]) -> Iterator[T]:

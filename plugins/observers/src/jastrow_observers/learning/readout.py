@@ -122,6 +122,8 @@ class Readout(NetworkLearner):
         self, backbone: Backbone, readers: list[Reader], stimuli: xr.Dataset, label: str
     ) -> dict[str, np.ndarray]:
         """(image, feature) for each reader's group, from one pass."""
+        from jastrow_observers.runtime.batches import map_framed
+
         taps, count = {reader.group: reader.tap for reader in readers}, stimuli.sizes["stimulus"]
 
         def extract(framed: np.ndarray) -> dict[str, np.ndarray]:
@@ -134,10 +136,7 @@ class Readout(NetworkLearner):
                 )
             return {group: found[tap].reshape(len(framed), -1) for group, tap in taps.items()}
 
-        label, is_stored = f"{readers[0].name}: {label}", backbone.recall is not None
-        return jastrow.map_batches(
-            stimuli, extract, label, size=self.batch, prepare=backbone.framing, resumable=not is_stored
-        )
+        return map_framed(backbone, stimuli, extract, f"{readers[0].name}: {label}", self.batch)
 
     def _folds(self, lesson: Lesson) -> list[str]:
         return sorted(set(lesson.column(self.cross_validate).map(kit.canonical))) if self.cross_validate else []
@@ -146,7 +145,6 @@ class Readout(NetworkLearner):
         import numpy as np
 
         from jastrow_observers.learning.ridge import Ridge, read
-        from jastrow_observers.runtime.cropping import require_uncropped
 
         lesson, tables = self.lesson(stimuli, target), []
         # Each seed's training sets: those of the folds if any, then the one for all other stimuli.
@@ -156,7 +154,6 @@ class Readout(NetworkLearner):
         else:
             sets = {seed: [lesson.split(self.hold_out, seed) == "train"] for seed in self.seed}
         for backbone, readers in self._backbones():
-            require_uncropped(backbone.framing, lesson.stimuli)
             features = self._features(backbone, readers, lesson.stimuli, "training")
             for reader in readers:
                 x, weights, readings = features[reader.group], [], np.full(len(lesson.targets), np.nan)

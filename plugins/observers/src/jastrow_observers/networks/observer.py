@@ -27,7 +27,7 @@ class Pass:
 
     name: str
     look: Callable[[np.ndarray], Columns]
-    """From a batch of images, framed if there is a `backbone`, to arrays."""
+    """From a batch of images, framed if there is a `backbone`, to arrays. It may then run in two threads at once."""
     backbone: Backbone | None = None
     observers: Callable[[Columns], Mapping[str, Columns]] | None = None
     """From those arrays to each observer's columns. By default they are those of the observer `name`."""
@@ -74,23 +74,17 @@ class NetworkObserver(jastrow.Observer):
 
     def observe(self, stimuli: xr.Dataset) -> xr.Dataset:
         from jastrow_observers.networks.trials import Answering
-        from jastrow_observers.runtime.cropping import require_uncropped
 
         parts, networks, facts = [], dict[str, Any](), dict[str, Any]()
         for each in self.passes(stimuli):
             if each.backbone:
-                require_uncropped(each.backbone.framing, stimuli)
-            frame = each.backbone.framing if each.backbone else lambda images: images
-            described = each.backbone.describe(*stimuli["image"].shape[1:3]) if each.backbone else each.described
-            found = jastrow.map_batches(
-                stimuli,
-                each.look,
-                each.name,
-                size=self.batch,
-                prepare=frame,
-                resumable=not (each.backbone and each.backbone.recall),
-                device=described.get("device"),
-            )
+                from jastrow_observers.runtime.batches import map_framed
+
+                found = map_framed(each.backbone, stimuli, each.look, each.name, self.batch)
+                described = each.backbone.describe(*stimuli["image"].shape[1:3])
+            else:
+                described, device = dict(each.described), each.described.get("device")
+                found = jastrow.map_batches(stimuli, each.look, each.name, size=self.batch, device=device)
             answering = Answering(self.choose, self.repeats, self.seed, each.words or (), each.categories)
             for name, columns in (each.observers(found) if each.observers else {each.name: found}).items():
                 parts.append(answering.responses(name, stimuli["stimulus"].values, list(each.by_wording(columns))))

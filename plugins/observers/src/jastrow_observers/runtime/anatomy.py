@@ -16,6 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from jastrow import JastrowError
 from jastrow_observers.runtime.layouts import Layout, layout_of
 from jastrow_observers.runtime.outputs import tensor_of, with_tensor
+from jastrow_observers.runtime.threads import own_hook
 from jastrow_observers.runtime.tiling import tile
 from jastrow_observers.runtime.tracing import IMAGES, Tracer
 
@@ -23,6 +24,7 @@ Size = tuple[int, int]
 """Height and width."""
 Watcher = Callable[[str, nn.Module, Any, Tensor], Tensor | None]
 """Gets a layer's name, the layer, its inputs and its output, and may return a replacement."""
+LIBRARIES = ("torch", "timm", "torchvision", "transformers")
 
 
 def _noise(*shape: int) -> Tensor:
@@ -33,11 +35,18 @@ def _differ(output: Tensor, expected: Tensor, tolerance: float) -> bool:
     return output.shape != expected.shape or bool((output - expected).abs().max() > tolerance * expected.abs().max())
 
 
+def _is_stock(part: nn.Module) -> bool:
+    is_altered = "forward" in vars(part) or part._forward_hooks or part._forward_pre_hooks
+    return type(part).__module__.partition(".")[0] in LIBRARIES and not is_altered
+
+
 class Anatomy:
     """`memory_format` is that of the faster copy."""
 
     def __init__(self, module: nn.Module, size: Size, memory_format: torch.memory_format = torch.channels_last) -> None:
         self.module, self.size, self.memory_format = module.eval(), size, memory_format
+        self.is_stock = all(map(_is_stock, module.modules()))
+        """Whether all its code is a library's. Any other may change its layers during a pass, as CORnet does."""
         self.sample = _noise(1, 3, *size)
         self.calls: Counter[str] = Counter()
         self.order: dict[str, int] = {}
@@ -70,7 +79,7 @@ class Anatomy:
             replacement = watch(name, part, inputs, tensor) if isinstance(tensor, Tensor) else None
             return None if replacement is None else with_tensor(output, replacement)
 
-        hooks = [part.register_forward_hook(partial(hook, name)) for name, part in self.module.named_modules() if name]
+        hooks = [own_hook(part, partial(hook, name)) for name, part in self.module.named_modules() if name]
         try:
             yield
         finally:
@@ -185,5 +194,6 @@ class Anatomy:
             return None
         if not (output - self.expected).abs().max() <= 1e-3 * self.expected.abs().max():
             return None
-        tile(tuned, self.shapes)
+        if self.is_stock:
+            tile(tuned, self.shapes)
         return tuned, altered

@@ -20,6 +20,7 @@ from jastrow_observers.runtime.memory import keep_freed_memory
 from jastrow_observers.runtime.outputs import tensor_of, with_tensor
 from jastrow_observers.runtime.recall import Found, Read, Recall
 from jastrow_observers.runtime.resetting import random_copy
+from jastrow_observers.runtime.threads import own_hook
 
 NO_CHANNELS_LAST = ("mps",)
 """The devices where batch norm's backward pass can crash in that layout (pytorch issue 188371)."""
@@ -177,7 +178,7 @@ class Backbone:
         try:
             with ExitStack() as hooks, suppress(_DeepEnough):
                 for name, step, tap in wanted:
-                    hooks.enter_context(module.get_submodule(name).register_forward_hook(hook(step, tap)))
+                    hooks.enter_context(own_hook(module.get_submodule(name), hook(step, tap)))
                 with torch.autocast(self.device.type, dtype, dtype != torch.float32):
                     reached.append(tensor_of(module(x)))
         except Exception:

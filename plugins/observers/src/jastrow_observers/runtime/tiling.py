@@ -77,7 +77,7 @@ class Tiled:
 
 
 def _is_ordinary(part: nn.Module) -> bool:
-    if type(part) is not nn.Conv2d or "forward" in vars(part) or part._forward_pre_hooks:
+    if type(part) is not nn.Conv2d:
         return False
     geometry = part.kernel_size, part.stride, part.padding, part.dilation, part.groups, part.padding_mode
     has_channels = part.in_channels in CHANNELS and part.out_channels in CHANNELS
