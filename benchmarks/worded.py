@@ -24,6 +24,12 @@ def _raced(observer: jastrow.Observer, peer: Callable[[], Any], stimuli: xr.Data
     return f"{count} images in {ours:.1f} s, {theirs / ours:.1f} times as fast as {name}, p within {gap:.0e}"
 
 
+def _alone(observer: jastrow.Observer, stimuli: xr.Dataset) -> str:
+    """Beyond the usual size, where a peer would take a quarter of an hour."""
+    (seconds,), _ = race(lambda: observer.observe(stimuli))
+    return f"{stimuli.sizes['stimulus']} images in {seconds:.1f} s"
+
+
 def zero_shot(scale: int, folder: Path) -> str:
     import transformers
     from scipy.special import expit, logit
@@ -40,7 +46,7 @@ def zero_shot(scale: int, folder: Path) -> str:
         logits = [[{row["label"]: logit(row["score"]) for row in rows} for rows in own] for own in found]
         return [[expit(each[WORDS[1]] - each[WORDS[0]]) for each in own] for own in logits]
 
-    return _raced(observer, peer, stimuli, "the pipeline")
+    return _raced(observer, peer, stimuli, "the pipeline") if scale == 1 else _alone(observer, stimuli)
 
 
 def vlm(scale: int, folder: Path) -> str:
@@ -62,4 +68,4 @@ def vlm(scale: int, folder: Path) -> str:
         )
         return (found[..., 1] / found.sum(-1)).mean(-1)
 
-    return _raced(observer, peer, stimuli, "a loop over whole answers")
+    return _raced(observer, peer, stimuli, "a loop over whole answers") if scale == 1 else _alone(observer, stimuli)

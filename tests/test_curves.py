@@ -355,3 +355,12 @@ def test_right_and_wrong_answers_need_a_guess_rate():
     assert Bayes(x="alpha", design="forced-choice", alternatives=2).fit(data)["pse"].item() == pytest.approx(
         0.5, abs=0.03
     )
+
+
+def test_where_names_whom_it_loses_but_not_whom_it_rules_out_by_a_trait():
+    trials = jastrow.trials(Simulated(people=3).observe())
+    first, second, _ = trials["observer"].unique()
+    trials["hand"] = np.where(trials["observer"] == first, "left", "right")
+    trials["block"] = np.where(trials["observer"] == second, 1, 1 + trials.index % 2)
+    fits = Logistic(x="alpha", where={"hand": "right", "block": 2}).fit(jastrow.responses(trials))
+    assert f"`where` leaves no trial of {second}." in jastrow.notices(fits)

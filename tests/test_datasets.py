@@ -1,10 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import jastrow
@@ -87,14 +88,14 @@ def test_remembered_hashes_are_those_of_the_pixels(tmp_path_factory, some, rows,
     assert kit.image_hashes(edited)[0] != kit.image_hashes(lazy)[0]
 
 
-@given(st.integers(1, 9), st.integers(1, 12), st.slices(20))
-def test_batches_are_the_images_in_order_however_many_are_read_at_once(tmp_path_factory, size, at_once, rows):
+@given(st.integers(1, 9), st.integers(1, 12), st.integers(1, 3), st.slices(20))
+def test_batches_are_the_images_in_order_however_many_go_at_once(tmp_path_factory, size, at_once, lanes, rows):
     stimuli, path = example_stimuli(), tmp_path_factory.mktemp("batches") / "s.nc"
     jastrow.save(stimuli, path)
     lazy, expected = jastrow.load(path).isel(stimulus=rows), stimuli["image"].values[rows]
     assume(len(expected))
     with patch("jastrow.data.images.READ_BYTES", at_once * expected[0].nbytes):
-        found = jastrow.map_batches(lazy, lambda own, other: {"both": own + other}, "look", size=size, beside=[lazy])
+        found = jastrow.map_batches(lazy, lambda a, b: {"both": a + b}, "look", size=size, beside=[lazy], lanes=lanes)
     assert (found["both"] == 2 * expected).all()
 
 

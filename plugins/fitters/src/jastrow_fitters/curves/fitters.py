@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 import jastrow
 from jastrow import JastrowError, Many, Pairs, kit
 from jastrow_fitters import references
-from jastrow_fitters.analysis import Analysis, is_blank, values_of
+from jastrow_fitters.analysis import Analysis, is_blank, lacks, values_of
 from jastrow_fitters.curves import notices
 from jastrow_fitters.curves.question import Question
 
@@ -65,13 +65,24 @@ class CurveAnalysis(Analysis):
 
     def coverage(self, responses: xr.Dataset, tally: Tally) -> dict[str, object]:
         """Facts about the trials that a fit has left out, or has used more than once."""
-        everyone = set(map(str, set(responses["observer"].values.ravel())))
+        absent = set(map(str, set(responses["observer"].values.ravel()))) - tally.members
+        if absent and self.where:
+            absent -= self._dismissed(jastrow.trials(responses))
         return {
             "trials_without_a_level": tally.unplaced,
             "pooled_images": tally.pooled_images(),
             "in_every_condition": tally.repeated,
-            "observers_left_out": sorted(everyone - tally.members),
+            "observers_left_out": sorted(absent),
         }
+
+    def _dismissed(self, trials: pd.DataFrame) -> set[str]:
+        """Those whom `where` rules out by a trait, such as a network's seed, and so on purpose."""
+        found = set[str]()
+        for factor, values in self.where.items():
+            if factor in trials and trials.groupby("observer")[factor].nunique().max() == 1:
+                is_kept = kit.select(trials, {factor: values}) | lacks(trials, factor)
+                found.update(map(str, trials["observer"][~is_kept].unique()))
+        return found
 
     def axes(self, trials: pd.DataFrame, tally: Tally) -> dict[str, object]:
         """Facts for a figure's axes: the answer that curves show, and the images along them."""

@@ -16,6 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from jastrow import JastrowError
 from jastrow_observers.runtime.layouts import Layout, layout_of
 from jastrow_observers.runtime.outputs import tensor_of, with_tensor
+from jastrow_observers.runtime.packing import pack
 from jastrow_observers.runtime.threads import own_hook
 from jastrow_observers.runtime.tiling import tile
 from jastrow_observers.runtime.tracing import IMAGES, Tracer
@@ -195,5 +196,6 @@ class Anatomy:
         if not (output - self.expected).abs().max() <= 1e-3 * self.expected.abs().max():
             return None
         if self.is_stock:
+            pack(tuned)
             tile(tuned, self.shapes)
         return tuned, altered

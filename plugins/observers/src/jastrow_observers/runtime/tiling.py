@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from jastrow_observers.runtime import packing
 from jastrow_observers.runtime.threads import spread
 
 CHANNELS = range(32, 513, 16)
@@ -28,7 +29,7 @@ MOST_TILES = 60
 
 @cache
 def is_possible() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and find_spec("numba") is not None
+    return packing.is_possible() and find_spec("numba") is not None
 
 
 def _shares(count: int, parts: int) -> list[tuple[int, int]]:
@@ -41,12 +42,11 @@ class Tiled:
 
     def __init__(self, conv: nn.Conv2d, least_places: float) -> None:
         self.weight, self.bias, self.least_places = conv.weight, conv.bias, least_places
+        self._otherwise = conv.forward
 
     def __call__(self, x: Tensor) -> Tensor:
-        is_plain = x.is_cpu and x.dtype == self.weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        fits = x.ndim == 4 and len(x) and x.shape[1] == self.weight.shape[1] and prod(x.shape[2:]) >= self.least_places
-        if x.requires_grad or not (is_plain and fits):
-            return nn.functional.conv2d(x, self.weight, self.bias, padding=1)
+        if not packing.is_plain(x, self.weight) or prod(x.shape[2:]) < self.least_places:
+            return self._otherwise(x)
         return self._convolved(x.permute(0, 2, 3, 1).contiguous()).permute(0, 3, 1, 2)
 
     @cached_property
@@ -86,8 +86,10 @@ def _is_ordinary(part: nn.Module) -> bool:
 
 def tile(module: nn.Module, shapes: Mapping[str, tuple[int, ...]]) -> None:
     """Change a module whose weights will stay as they are. `shapes` are its layers' outputs for one trial image."""
+    if not is_possible():
+        return
     convs = {name: part for name, part in module.named_modules() if name in shapes and _is_ordinary(part)}
     places = {name: prod(shapes[name][-2:]) for name in convs}
     work = sum(conv.weight.numel() * places[name] for name, conv in convs.items())
-    for name, conv in convs.items() if is_possible() else ():
+    for name, conv in convs.items():
         conv.forward = Tiled(conv, max(LEAST_PLACES, places[name] * LEAST_WORK / work))

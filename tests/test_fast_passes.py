@@ -1,4 +1,6 @@
-"""Convolutions by Winograd's method equal torch's, and are the same to the bit however the images are shared out."""
+"""The CPU's faster ways through a network give torch's values, however the images are shared out."""
+
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -10,8 +12,10 @@ from torch import nn
 
 import jastrow
 from jastrow import kit
-from jastrow_observers import Framing, TorchNetwork
+from jastrow_observers import Framing, Readout, TorchNetwork
 from jastrow_observers.runtime import tiling
+from jastrow_observers.runtime.backbone import Backbone
+from jastrow_observers.runtime.packing import Packed
 from jastrow_observers.runtime.resetting import random_copy, seeded
 from jastrow_stimuli import Skye
 
@@ -68,21 +72,59 @@ def test_nothing_is_read_or_written_beyond_a_map(height, width):
     assert np.isfinite(result[1, :, :, :16]).all() and np.isfinite(result).sum() == height * width * 16
 
 
-class Standardised(nn.Conv2d):
-    def forward(self, x):
-        return self._conv_forward(x, self.weight - self.weight.mean(), self.bias)
-
-
 def test_any_other_kind_of_convolution_is_left_to_torch(tiled, monkeypatch):
     monkeypatch.setattr(tiling, "LEAST_WORK", 1)
     others = [{"dilation": 2, "padding": 2}, {"groups": 2}, {"padding_mode": "reflect"}, {"padding": 0}, {"stride": 2}]
-    parts = [layer(3, 32), *(layer(32, 32, **options) for options in others), Standardised(32, 32, 3, padding=1)]
+    parts = [layer(3, 32), *(layer(32, 32, **options) for options in [*others, {"padding": "same"}])]
     model = nn.Sequential(*parts, layer(32, 32), layer(32, 40))
     images = np.random.default_rng(0).integers(0, 256, (2, 40, 40, 3), np.uint8)
     network = TorchNetwork(model, Framing(mean=(0,) * 3, std=(1,) * 3))
     found = network.activations(images, ["8"])["8"]
     assert len(tiled) == 1
     assert error(torch.tensor(found), model(torch.tensor(images).permute(0, 3, 1, 2) / 255).detach()) < 3e-5
+
+
+class Restless(nn.Module):
+    """Like CORnet-S, it changes a layer's stride during a pass."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.again, self.last = layer(3, 32), layer(32, 32), nn.ReLU()
+
+    def forward(self, x):
+        x = self.first(x)
+        for self.again.stride in [(2, 2), (1, 1)]:
+            x = self.again(x)
+        return self.last(x)
+
+
+def test_a_module_that_changes_its_layers_is_left_to_torch(tiled, monkeypatch):
+    monkeypatch.setattr(tiling, "LEAST_WORK", 1)
+    images, model = np.random.default_rng(0).integers(0, 256, (2, 40, 40, 3), np.uint8), Restless()
+    found = TorchNetwork(model, Framing(mean=(0,) * 3, std=(1,) * 3)).activations(images, ["last"])["last"]
+    assert not tiled and error(torch.tensor(found), model(torch.tensor(images).permute(0, 3, 1, 2) / 255)) < 1e-6
+
+
+@given(st.integers(1, 3), st.sampled_from([3, 20, 64]), st.integers(1, 4), st.integers(1, 2), st.integers(0, 2), sides)
+def test_packed_weights_serve_any_later_size(images, inputs, kernel, stride, padding, side):
+    conv = layer(inputs, 24, kernel_size=(kernel, 3), stride=(stride, 1), padding=(padding, 1))
+    forward = Packed(conv)
+    for x in (noise(images, inputs, side + 4, 9), noise(2, inputs, 30, side)):
+        assert error(forward(x), conv(x)) < 3e-6
+
+
+def test_two_batches_at_once_give_what_one_at_a_time_gives(monkeypatch):
+    """Each thread's hooks see the other's passes."""
+    stimuli = jastrow.make(Skye(series="training", per_level=4, test=0))
+    options = {"weights": "random", "crop": (0, 20, 64, 64), "layer": "all", "batch": 2}
+    readout = Readout(model="resnet10t", training=stimuli, target="tilt", **options)
+    seen, look, found = set(), Backbone.pooled, []
+    monkeypatch.setattr(Backbone, "pooled", lambda *arguments: seen.add(get_ident()) or look(*arguments))
+    for threads in (1, 2):
+        with kit.torch_threads(torch, threads):
+            found.append(readout.observe(stimuli)["reading"])
+            assert torch.get_num_threads() == threads and (len(seen) > 1) == (threads > 1)
+    np.testing.assert_allclose(*found, atol=1e-5)
 
 
 def test_gradients_and_half_precision_are_left_to_torch(tiled):
