@@ -2,6 +2,7 @@
 
 import copy
 import re
+import threading
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ Size = tuple[int, int]
 Watcher = Callable[[str, nn.Module, Any, Tensor], Tensor | None]
 """Gets a layer's name, the layer, its inputs and its output, and may return a replacement."""
 LIBRARIES = ("torch", "timm", "torchvision", "transformers")
+_ONE_TRIAL = threading.RLock()
+"""A trial changes the module while it lasts, so no thread may begin another or copy the module meanwhile."""
 
 
 def _noise(*shape: int) -> Tensor:
@@ -90,8 +93,8 @@ class Anatomy:
     @contextmanager
     def _on_trial(self) -> Iterator[None]:
         """On the CPU, and with no effect on any training that is under way."""
-        was_training = self.module.training
-        with torch.inference_mode(False), torch.no_grad():
+        with _ONE_TRIAL, torch.inference_mode(False), torch.no_grad():
+            was_training = self.module.training
             self.module.cpu().eval()
             try:
                 yield
@@ -119,19 +122,23 @@ class Anatomy:
 
     def layouts(self, size: Size) -> dict[str, list[Layout | None]]:
         """For an input of this size, each layer's layout at each time step; None where it cannot be known."""
-        if size not in self._layouts:
-            found = defaultdict(list)
-            with self._on_trial():
-                images = _noise(IMAGES, 3, *size)
-                tracer = Tracer(images)
-
-                def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
-                    found[name].append(tracer.places(output))
-
-                with self._watched(watch), tracer:
-                    self._try(images)
-            self._layouts[size] = {name: list(map(layout_of, steps)) for name, steps in found.items()}
+        with _ONE_TRIAL:
+            if size not in self._layouts:
+                self._layouts[size] = self._traced(size)
         return self._layouts[size]
+
+    def _traced(self, size: Size) -> dict[str, list[Layout | None]]:
+        places = defaultdict(list)
+        with self._on_trial():
+            images = _noise(IMAGES, 3, *size)
+            tracer = Tracer(images)
+
+            def watch(name: str, _part: nn.Module, _inputs: Any, output: Tensor) -> None:
+                places[name].append(tracer.places(output))
+
+            with self._watched(watch), tracer:
+                self._try(images)
+        return {name: list(map(layout_of, steps)) for name, steps in places.items()}
 
     def maps(self) -> list[str]:
         """The layers that have a grid at the model's own size, from shallow to deep."""
@@ -179,7 +186,8 @@ class Anatomy:
 
         None if the copy's output differs, as it does where a convolution also feeds something else.
         """
-        tuned, altered = copy.deepcopy(self.module).cpu().eval(), set()
+        with _ONE_TRIAL:
+            tuned, altered = copy.deepcopy(self.module).cpu().eval(), set()
         try:
             for name, makers in self._norms.items():
                 conv, norm = tuned.get_submodule(makers[0]), tuned.get_submodule(name)

@@ -48,8 +48,11 @@ class Head:
     """The rows and columns of the map at `cut` that `scores` needs, if it averages that map down anyway."""
 
 
-class _DeepEnough(Exception):
-    """Ends a forward pass once every layer asked for has run."""
+class _DeepEnough(BaseException):
+    """Ends a forward pass once every layer asked for has run.
+
+    On an `Exception`, torch would loop over each layer's hooks, which another thread may be changing.
+    """
 
 
 def pool(values: Tensor, grid: Grid) -> Tensor:

@@ -22,6 +22,8 @@ SIDE, SPAN = 5, 7
 """The side of a tile, and of the patch that it is computed from."""
 LANES = 16
 """The columns of a product that are computed at once. Numbers of channels must be multiples of it."""
+MOST_ROWS, HALF_SPAN = 6, 4
+"""The sums of six rows fill AVX2's registers, so a patch's seven rows go in two halves."""
 FOR_READING_SOON = (0, 2, 1)
 """The options of LLVM's prefetch: to read, into the second cache, as data."""
 
@@ -46,6 +48,64 @@ def transformed(weight: np.ndarray) -> np.ndarray:
     return kernels
 
 
+class _Product:
+    """Writes the instructions of `_multiply`. A block is some rows and LANES columns of `out`."""
+
+    vector = ir.VectorType(ir.FloatType(), LANES)
+    index = ir.IntType(64)
+
+    def __init__(self, code: Any, matrices: list[Any], rows: int, look_ahead: bool) -> None:
+        self.code, self.rows, self.look_ahead = code, rows, look_ahead
+        self.out, self.left, self.right = matrices
+        self.height, self.width = cgutils.unpack_tuple(code, self.out.shape)
+        self.depth = code.extract_value(self.left.shape, 1)
+
+    def write(self) -> None:
+        code, index = self.code, self.index
+        with cgutils.for_range_slice(code, index(0), self.height, index(self.rows)) as (top, _):
+            # In place of the rows past the end, the top one is computed again.
+            ys = [code.add(top, index(offset)) for offset in range(self.rows)]
+            ys = [code.select(code.icmp_signed("<", y, self.height), y, top) for y in ys]
+            with cgutils.for_range_slice(code, index(0), self.width, index(LANES)) as (x, _):
+                self._block(ys, x)
+
+    def _block(self, ys: list[Any], x: Any) -> None:
+        code = self.code
+        sums = [cgutils.alloca_once_value(code, self.vector(None)) for _ in ys]
+        with cgutils.for_range(code, self.depth) as step:
+            if self.look_ahead:
+                self._fetch_ahead(ys[0], step.index)
+            shared = code.load(self._lanes(self.right, step.index, x), align=4)
+            for y, total in zip(ys, sums, strict=True):
+                factor = self._in_each_lane(code.load(self._address(self.left, y, step.index)))
+                code.store(self._call(f"llvm.fma.v{LANES}f32", self.vector, factor, shared, code.load(total)), total)
+        for y, total in zip(ys, sums, strict=True):
+            code.store(code.load(total), self._lanes(self.out, y, x), align=4)
+
+    def _fetch_ahead(self, top: Any, step: Any) -> None:
+        """The blocks go through what follows `right` in turn, each at an even pace."""
+        code, index = self.code, self.index
+        start = code.sdiv(code.mul(code.mul(top, self.depth), index(LANES)), self.height)
+        pace = code.add(code.sdiv(index(LANES * self.rows), self.height), index(1))
+        ahead = self._address(self.right, self.depth, code.add(start, code.mul(step, pace)))
+        self._call("llvm.prefetch.p0", ir.VoidType(), ahead, *map(ir.IntType(32), FOR_READING_SOON))
+
+    def _address(self, matrix: Any, y: Any, x: Any) -> Any:
+        offset = self.code.mul(y, self.code.extract_value(matrix.strides, 0))
+        return self.code.gep(cgutils.pointer_add(self.code, matrix.data, offset), [x])
+
+    def _lanes(self, matrix: Any, y: Any, x: Any) -> Any:
+        return self.code.bitcast(self._address(matrix, y, x), self.vector.as_pointer())
+
+    def _in_each_lane(self, number: Any) -> Any:
+        first = self.code.insert_element(self.vector(None), number, self.index(0))
+        return self.code.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        return self.code.call(cgutils.get_or_insert_function(self.code.module, kind, name), arguments)
+
+
 @intrinsic(prefer_literal=True)
 def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any, look_ahead: Any) -> Any:
     """out = left @ right, for float32 matrices whose rows are contiguous. It computes so many `rows` at once.
@@ -53,58 +113,14 @@ def _multiply(_typing: Any, out: Any, left: Any, right: Any, rows: Any, look_ahe
     With `look_ahead`, it meanwhile fetches as much again of what follows `right` in memory.
 
     Each sum runs in order, so an image's values are the same to the bit in any batch and on any number of threads.
-    BLAS sums a row in an order that depends on its place, and takes four times as long over the small transforms.
+    OpenBLAS sums a row in an order that depends on its place, and takes twice as long over the small transforms.
     It is written as instructions because numba cannot be told to keep the sums in vector registers.
     """
 
-    def generate(context: Any, code: Any, signature: Any, arguments: Any) -> None:
-        kinds = zip(signature.args[:3], arguments, strict=False)
-        out, left, right = (context.make_array(kind)(context, code, value) for kind, value in kinds)
-        index, vector = context.get_value_type(numba.intp), ir.VectorType(ir.FloatType(), LANES)
-        fused = ir.FunctionType(vector, [vector] * 3)
-        multiply_add = cgutils.get_or_insert_function(code.module, fused, f"llvm.fma.v{LANES}f32")
-        sums = [cgutils.alloca_once(code, vector) for _ in range(rows.literal_value)]
-        (height, width), depth = cgutils.unpack_tuple(code, out.shape), code.extract_value(left.shape, 1)
-
-        def address(matrix: Any, y: Any, x: Any) -> Any:
-            row = cgutils.pointer_add(code, matrix.data, code.mul(y, code.extract_value(matrix.strides, 0)))
-            return code.gep(row, [x])
-
-        def lanes(matrix: Any, y: Any, x: Any) -> Any:
-            return code.bitcast(address(matrix, y, x), vector.as_pointer())
-
-        def in_each_lane(number: Any) -> Any:
-            first = code.insert_element(vector(None), number, index(0))
-            return code.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
-        def fetch_ahead(top: Any, step: Any) -> None:
-            """The blocks of rows go through it in turn, each at an even pace."""
-            pace = code.add(code.sdiv(index(LANES * len(sums)), height), index(1))
-            start = code.sdiv(code.mul(code.mul(top, depth), index(LANES)), height)
-            ahead = address(right, depth, code.add(start, code.mul(step, pace)))
-            options = [ir.IntType(32)(value) for value in FOR_READING_SOON]
-            kind = ir.FunctionType(ir.VoidType(), [each.type for each in (ahead, *options)])
-            code.call(cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0"), [ahead, *options])
-
-        def block(ys: list[Any], x: Any) -> None:
-            for total in sums:
-                code.store(vector(None), total)
-            with cgutils.for_range(code, depth) as step:
-                if look_ahead.literal_value:
-                    fetch_ahead(ys[0], step.index)
-                shared = code.load(lanes(right, step.index, x), align=4)
-                for y, total in zip(ys, sums, strict=True):
-                    factor = in_each_lane(code.load(address(left, y, step.index)))
-                    code.store(code.call(multiply_add, [factor, shared, code.load(total)]), total)
-            for y, total in zip(ys, sums, strict=True):
-                code.store(code.load(total), lanes(out, y, x), align=4)
-
-        with cgutils.for_range_slice(code, index(0), height, index(len(sums))) as (top, _):
-            # In place of the rows past the end, the top one is computed again.
-            ys = [code.add(top, index(offset)) for offset in range(len(sums))]
-            ys = [code.select(code.icmp_signed("<", y, height), y, top) for y in ys]
-            with cgutils.for_range_slice(code, index(0), width, index(LANES)) as (x, _):
-                block(ys, x)
+    def generate(context: Any, code: Any, _signature: Any, values: Any) -> None:
+        kinds = zip((out, left, right), values, strict=False)
+        matrices = [context.make_array(kind)(context, code, value) for kind, value in kinds]
+        _Product(code, matrices, rows.literal_value, look_ahead.literal_value).write()
 
     return numba.void(out, left, right, rows, look_ahead), generate
 
@@ -125,9 +141,9 @@ def _into(maps: np.ndarray, corners: np.ndarray) -> np.ndarray:
             padded[:] = 0
             _copy(patch, padded[max(-top, 0) :, max(-left, 0) * channels :])
             patch = padded
-        _multiply(half_lines, INTO, patch, 4, False)
+        _multiply(half_lines, INTO, patch, HALF_SPAN, False)
         for y in range(SPAN):
-            _multiply(tiles[tile, y], INTO, half[y], 4, False)
+            _multiply(tiles[tile, y], INTO, half[y], HALF_SPAN, False)
     return tiles.reshape(len(corners), SPAN * SPAN, channels)
 
 
@@ -146,7 +162,7 @@ def _products(tiles: np.ndarray, kernels: np.ndarray, bias: np.ndarray) -> np.nd
     for point in range(SPAN * SPAN):
         for panel in range(kernels.shape[1]):
             outputs = products[:, point, panel * LANES : (panel + 1) * LANES]
-            _multiply(outputs, tiles[:, point], kernels[point, panel], 6, True)
+            _multiply(outputs, tiles[:, point], kernels[point, panel], MOST_ROWS, True)
     # What is added at the point (1, 1) reaches every place of a tile alike.
     for tile in range(len(tiles)):
         for output in range(len(bias)):
