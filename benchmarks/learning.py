@@ -12,6 +12,7 @@ import jastrow
 from jastrow import kit
 from jastrow_observers import Finetuned
 from jastrow_stimuli import Skye
+from networks import resnet18
 from timing import apart, race
 
 MODEL = "resnet18.a1_in1k"
@@ -69,6 +70,8 @@ def store(scale: int, folder: Path) -> str:
     }
     changes = {"net.target": "label", "rdm.metric": "correlation"}
     times, rdms = {}, {}
+    # Otherwise the first side would pay for loading torch and numba.
+    resnet18()
     for gigabytes in ("2", "0"):
         os.environ["JASTROW_STORE_GB"] = gigabytes
         runs = [

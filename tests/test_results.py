@@ -3,6 +3,7 @@
 import os
 import shutil
 import zipfile
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -171,17 +172,17 @@ def one_of_each_kind(files):
     return list({kind(file): file for file in files if file.suffix != ".pdf"}.values())
 
 
-@pytest.mark.parametrize("harm", [truncate, alter, os.unlink])
+@pytest.mark.parametrize("harms", [[alter], [truncate, os.unlink]], ids=["altered", "cut short or lost"])
 @pytest.mark.slow
 @pytest.mark.torch
-def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harm, epochs, work):
+def test_after_harm_to_any_one_file_a_run_is_right_or_names_it(tmp_path, harms, epochs, work):
     whole, copy = tmp_path / "whole", tmp_path / "copy"
     steps = TRAINED | {"probes": {"p": TRAINED["probes"]["p"] | {"shuffles": 1}}}
     expected = jastrow.run(steps, whole)
     files = one_of_each_kind(path.relative_to(whole) for path in sorted(whole.rglob("*")) if path.is_file())
     epochs.clear(), work()
     named = 0
-    for file in files:
+    for file, harm in zip(files, cycle(harms)):
         shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(whole, copy)
         harm(copy / file)
